@@ -1,0 +1,47 @@
+"""What constructs know and a config file cannot say. ``None`` and tokens mean "not known"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Driver = Literal["open", "proprietary", "none"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubnetFacts:
+    """A subnet. Its zone is an id (``use1-az4``) or a name (``us-east-1a``); the two cannot be compared."""
+
+    zone: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReservationFacts:
+    """A capacity reservation. ``label`` names it in messages, since its id is often a token."""
+
+    label: str
+    instance_type: str | None = None
+    instance_count: float | None = None
+    zone: str | None = None
+    placement_group_name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageFacts:
+    """An AMI. ``label`` names it in messages, and ``architecture`` is ``x86_64`` or ``arm64``."""
+
+    label: str
+    os: str | None = None
+    pcluster_version: str | None = None
+    architecture: str | None = None
+    root_volume_gib: float | None = None
+    driver: Driver | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """Everything known beside one document. Each mapping is keyed by the id as the document writes it."""
+
+    cluster_name: str | None = None
+    subnets: Mapping[str, SubnetFacts] = field(default_factory=dict)
+    reservations: Mapping[str, ReservationFacts] = field(default_factory=dict)
+    images: Mapping[str, ImageFacts] = field(default_factory=dict)

@@ -1,0 +1,39 @@
+"""What a rule has to say."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Level = Literal["error", "warning"]
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One mistake, with its fix.
+
+    Attributes:
+        level: ``error`` for what is sure to fail, ``warning`` for anything less.
+        rule: The id by which it can be silenced.
+        message: The value received and what to do about it.
+        path: Where in the config document it is. Default: nowhere, as for a construct's own argument.
+    """
+
+    level: Level
+    rule: str
+    message: str
+    path: KeyPath = ()
+
+    @property
+    def dotted_path(self) -> str:
+        """The path as people write it, such as ``Scheduling.SlurmQueues[0].Name``."""
+        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path).removeprefix(".")
+
+
+def error(rule: str, message: str, path: KeyPath = ()) -> Finding:
+    """Report something that is sure to fail."""
+    return Finding("error", rule, message, path)
+
+
+def warning(rule: str, message: str, path: KeyPath = ()) -> Finding:
+    """Report something that may fail or cost money."""
+    return Finding("warning", rule, message, path)

@@ -1,0 +1,18 @@
+"""Recognises CDK's encoded tokens, so that a rule can pass over what only the deploy will know."""
+
+import struct
+
+_TEXT_MARKERS = ("${Token[", "#{Token[")
+# CDK hides a number token in a double whose top 16 bits are these.
+_NUMBER_MARKER = b"\xfb\xff"
+
+
+def is_unknown(value: object) -> bool:
+    """Whether the value is a string, number or list token, or text with one inside."""
+    if isinstance(value, str):
+        return any(marker in value for marker in _TEXT_MARKERS)
+    if isinstance(value, float):
+        return struct.pack(">d", value).startswith(_NUMBER_MARKER)
+    if isinstance(value, list | tuple):
+        return len(value) == 1 and isinstance(value[0], str) and value[0].startswith("#{Token[")
+    return False

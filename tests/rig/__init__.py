@@ -1,0 +1,1 @@
+"""The local AWS that the demo and the end-to-end tests deploy to."""

@@ -1,0 +1,39 @@
+"""Python environments that cannot share ours, installed on first use under .cache/."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".cache"
+REQUIREMENTS = ROOT / "tests" / "requirements"
+PCLUSTER_VERSIONS = ("3.14.2", "3.15.1", "3.16.1")
+NEWEST_PCLUSTER = PCLUSTER_VERSIONS[-1]
+
+
+def environment_python(name):
+    """The interpreter of an environment that holds exactly tests/requirements/<name>.txt."""
+    requirements = REQUIREMENTS / f"{name}.txt"
+    home = CACHE / "envs" / name
+    python = home / "bin" / "python"
+    stamp = home / "installed"
+    wanted = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(home.parent / f"{name}.lock"):
+        if not stamp.exists() or stamp.read_text() != wanted:
+            print(f"Installing {name} into {home.relative_to(ROOT)} (first use only)", file=sys.stderr, flush=True)
+            shutil.rmtree(home, ignore_errors=True)
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
+            install = ["--python", python, "install", "--quiet", "--no-deps", "--requirement", requirements]
+            subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+            stamp.write_text(wanted)
+    return python
+
+
+def pcluster_python(version=NEWEST_PCLUSTER):
+    """The interpreter that can import the real pcluster of this version."""
+    return environment_python(f"pcluster-{version}")
