@@ -1,0 +1,38 @@
+"""AWS CDK constructs for GPU Slurm clusters on AWS ParallelCluster.
+
+Exports load on first use, so that what needs no CDK never pays for it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .capacity.reservation import CapacityReservation as CapacityReservation
+    from .network.cluster_network import ClusterNetwork as ClusterNetwork
+    from .storage.lustre import LustreFileSystem as LustreFileSystem
+    from .storage.openzfs import OpenZfsFileSystem as OpenZfsFileSystem
+    from .support.choices import OperatingSystem as OperatingSystem
+    from .support.choices import PclusterVersion as PclusterVersion
+    from .support.reporting import silence_rule as silence_rule
+
+_HOMES = {
+    "CapacityReservation": "capacity.reservation",
+    "ClusterNetwork": "network.cluster_network",
+    "LustreFileSystem": "storage.lustre",
+    "OpenZfsFileSystem": "storage.openzfs",
+    "OperatingSystem": "support.choices",
+    "PclusterVersion": "support.choices",
+    "silence_rule": "support.reporting",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

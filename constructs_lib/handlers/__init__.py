@@ -1,0 +1,1 @@
+"""Lambda code. It may import only the standard library, boto3 and pcluster."""

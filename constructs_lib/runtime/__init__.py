@@ -1,0 +1,1 @@
+"""The Lambda environment in which pcluster runs."""

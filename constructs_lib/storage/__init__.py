@@ -1,0 +1,1 @@
+"""File systems that outlive the clusters that mount them."""

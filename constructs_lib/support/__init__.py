@@ -1,0 +1,1 @@
+"""What every construct needs from CDK: reporting, acknowledgements and lazy values."""

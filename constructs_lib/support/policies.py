@@ -1,0 +1,39 @@
+"""IAM policies written as plain data, which is easier to read and much quicker to synthesize than L2 statements."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from aws_cdk import Aws
+
+Statement = dict[str, Any]
+
+
+def arn(service: str, resource: str, *, region: str = Aws.REGION, account: str = Aws.ACCOUNT_ID) -> str:
+    """An ARN in the stack's partition. Default: in its region and account too."""
+    return f"arn:{Aws.PARTITION}:{service}:{region}:{account}:{resource}"
+
+
+def aws_managed_policy_arn(name: str) -> str:
+    """The ARN of one of AWS's own policies, in the stack's partition."""
+    return arn("iam", f"policy/{name}", region="", account="aws")
+
+
+def allow(actions: str, resources: Sequence[str], condition: Mapping[str, Any] | None = None) -> Statement:
+    """One statement. ``actions`` is a service and its actions, as in ``"s3: GetObject PutObject"``."""
+    service, names = actions.split(":")
+    statement = {
+        "Effect": "Allow",
+        "Action": [f"{service}:{name}" for name in names.split()],
+        "Resource": list(resources),
+    }
+    return {**statement, "Condition": dict(condition)} if condition else statement
+
+
+def policy_document(statements: Iterable[Statement]) -> dict[str, Any]:
+    """The document that holds these statements."""
+    return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def resources_of(statements: Iterable[Statement]) -> list[str]:
+    """Every resource that the statements name."""
+    return [resource for statement in statements for resource in statement["Resource"]]
