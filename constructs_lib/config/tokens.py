@@ -2,17 +2,21 @@
 
 import struct
 
-_TEXT_MARKERS = ("${Token[", "#{Token[")
+# The last is a dynamic reference, which CloudFormation itself fills.
+_TEXT_MARKERS = ("${Token[", "#{Token[", "{{resolve:")
 # CDK hides a number token in a double whose top 16 bits are these.
 _NUMBER_MARKER = b"\xfb\xff"
 
 
 def is_unknown(value: object) -> bool:
-    """Whether the value is a string, number or list token, or text with one inside."""
+    """Whether the value is a string, number or list token, text with one inside, or a CloudFormation intrinsic."""
     if isinstance(value, str):
         return any(marker in value for marker in _TEXT_MARKERS)
     if isinstance(value, float):
         return struct.pack(">d", value).startswith(_NUMBER_MARKER)
     if isinstance(value, list | tuple):
         return len(value) == 1 and isinstance(value[0], str) and value[0].startswith("#{Token[")
+    if isinstance(value, dict) and len(value) == 1:
+        (key,) = value
+        return isinstance(key, str) and (key == "Ref" or key.startswith("Fn::"))
     return False

@@ -1,0 +1,64 @@
+"""Merges raw pcluster keys into a document."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from constructs_lib.config import schema
+from constructs_lib.config.schema import Schema
+from constructs_lib.config.tokens import is_unknown
+from constructs_lib.config.versions import NEWEST_VERSION
+
+
+def merge(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A new document with the overrides on top. It shares nothing with either input.
+
+    Mappings merge key by key, and ``None`` removes a key. A list whose items pcluster tells apart by a key (queues by
+    ``Name``, tags by ``Key``) merges item by item on that key, and new items go at its end. Other lists are replaced,
+    and so is any list by an empty one.
+    """
+    return _merge_mappings(document, overrides, schema.load(NEWEST_VERSION))
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _merge(base: Any, override: Any, field: Schema) -> Any:
+    if is_unknown(override):
+        return _copy(override)
+    if is_unknown(base):
+        base = None
+    if isinstance(override, Mapping):
+        return _merge_mappings(base if isinstance(base, Mapping) else {}, override, field)
+    if isinstance(override, list | tuple) and override and "x-update-key" in field:
+        return _merge_lists(base if isinstance(base, list | tuple) else [], override, field)
+    return _copy(override)
+
+
+def _merge_mappings(base: Mapping[str, Any], overrides: Mapping[str, Any], field: Schema) -> dict[str, Any]:
+    merged: dict[str, Any] = _copy(base)
+    for key, value in overrides.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merge(base.get(key), value, schema.child(field, key))
+    return merged
+
+
+def _merge_lists(base: Sequence[Any], overrides: Sequence[Any], field: Schema) -> list[Any]:
+    def identity(item: object) -> object:
+        return item.get(field["x-update-key"]) if isinstance(item, Mapping) else None
+
+    merged: list[Any] = _copy(base)
+    # Each item is matched once, since a key may repeat: S3Access can name one bucket for two prefixes.
+    unmatched = {index: identity(item) for index, item in enumerate(base) if identity(item) is not None}
+    for item in overrides:
+        index = next((index for index, name in unmatched.items() if name == identity(item)), None)
+        if index is None:
+            merged.append(_merge(None, item, field["items"]))
+        else:
+            del unmatched[index]
+            merged[index] = _merge(base[index], item, field["items"])
+    return merged

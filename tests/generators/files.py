@@ -1,0 +1,16 @@
+"""Each generated file, with the function that makes its text."""
+
+from functools import partial
+from pathlib import Path
+
+from constructs_lib.config import instances, schema, versions
+from tests.generators.instance_table import instance_table
+from tests.generators.real_pcluster import run_with_pcluster
+
+GENERATED = {
+    instances.TABLE: instance_table,
+    **{
+        schema.schema_file(version): partial(run_with_pcluster, version, Path(__file__).with_name("pcluster_schema.py"))
+        for version in versions.KNOWN_VERSIONS
+    },
+}
