@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .capacity.reservation import CapacityReservation as CapacityReservation
+    from .image.cluster_image import ClusterImage as ClusterImage
+    from .image.cluster_image import NvidiaDriver as NvidiaDriver
     from .network.cluster_network import ClusterNetwork as ClusterNetwork
     from .storage.lustre import LustreFileSystem as LustreFileSystem
     from .storage.openzfs import OpenZfsFileSystem as OpenZfsFileSystem
@@ -17,8 +19,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "CapacityReservation": "capacity.reservation",
+    "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
     "LustreFileSystem": "storage.lustre",
+    "NvidiaDriver": "image.cluster_image",
     "OpenZfsFileSystem": "storage.openzfs",
     "OperatingSystem": "support.choices",
     "PclusterVersion": "support.choices",

@@ -1,0 +1,1 @@
+"""Machine images: where they come from, and the pipeline that builds them."""
