@@ -9,20 +9,36 @@ Driver = Literal["open", "proprietary", "none"]
 
 @dataclass(frozen=True, kw_only=True)
 class SubnetFacts:
-    """A subnet. Its zone is an id (``use1-az4``) or a name (``us-east-1a``); the two cannot be compared."""
+    """A subnet. Its zone is an id (``use1-az4``) or a name (``us-east-1a``); the two cannot be compared.
+
+    Attributes:
+        assigns_public_ips: Its ``MapPublicIpOnLaunch``.
+        isolated: Whether it has no route to the internet.
+        endpoints: The services that its VPC has endpoints for, by their last word: ``s3``, ``logs``, ``ec2``.
+    """
 
     zone: str | None = None
+    assigns_public_ips: bool | None = None
+    isolated: bool | None = None
+    endpoints: frozenset[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReservationFacts:
-    """A capacity reservation. ``label`` names it in messages, since its id is often a token."""
+    """A capacity reservation. ``label`` names it in messages, since its id is often a token.
+
+    Attributes:
+        platform: In EC2's words, such as ``Linux/UNIX``.
+        capacity_block: Whether it is a Capacity Block.
+    """
 
     label: str
     instance_type: str | None = None
     instance_count: float | None = None
     zone: str | None = None
     placement_group_name: str | None = None
+    platform: str | None = None
+    capacity_block: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +58,7 @@ class Facts:
     """Everything known beside one document. Each mapping is keyed by the id as the document writes it."""
 
     cluster_name: str | None = None
+    region: str | None = None
     subnets: Mapping[str, SubnetFacts] = field(default_factory=dict)
     reservations: Mapping[str, ReservationFacts] = field(default_factory=dict)
     images: Mapping[str, ImageFacts] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.resources import files
 
 from marshmallow import fields, validate
 from pcluster.schemas import cluster_schema, common_schema
@@ -96,5 +97,6 @@ if __name__ == "__main__":
     header = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"AWS ParallelCluster {get_installed_version()} cluster configuration",
+        "x-regions": sorted((files("pcluster") / "resources" / "supported-regions").read_text().split()),
     }
     print(json.dumps(header | section(cluster_schema.ClusterSchema(cluster_name="any")), indent=1))

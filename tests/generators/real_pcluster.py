@@ -10,7 +10,6 @@ OFFLINE = {
     "AWS_ACCESS_KEY_ID": "testing",
     "AWS_SECRET_ACCESS_KEY": "testing",
     "AWS_DEFAULT_REGION": "us-east-1",
-    # No script here makes a request. One that did would fail at once on this port, which nothing can listen on.
     "AWS_ENDPOINT_URL": "http://127.0.0.1:0",
     "AWS_MAX_ATTEMPTS": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -23,9 +22,22 @@ OFFLINE = {
 }
 
 
-def run_with_pcluster(version, *arguments, stdin=""):
-    """What Python prints, given these arguments."""
-    command = [pcluster_python(version), "-I", *arguments]
+# Parts of pcluster call urlopen, which no endpoint setting redirects, so the script gets no network at all.
+WITHOUT_NETWORK = """
+import runpy, sys
+
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        raise PermissionError("This script may not use the network")
+
+sys.addaudithook(refuse)
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
+
+
+def run_with_pcluster(version, script, stdin=""):
+    """What the script prints."""
+    command = [pcluster_python(version), "-I", "-c", WITHOUT_NETWORK, script]
     result = subprocess.run(command, input=stdin, env=OFFLINE, capture_output=True, text=True, check=False)
     if result.returncode:
         raise RuntimeError(result.stderr)
