@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from .capacity.reservation import CapacityReservation as CapacityReservation
     from .image.cluster_image import ClusterImage as ClusterImage
     from .image.cluster_image import NvidiaDriver as NvidiaDriver
+    from .image.distribution import ImageCopy as ImageCopy
+    from .image.image_component import ImageComponent as ImageComponent
+    from .image.image_pipeline import ImagePipeline as ImagePipeline
+    from .image.parent_image import ParentImage as ParentImage
     from .network.cluster_network import ClusterNetwork as ClusterNetwork
     from .storage.lustre import LustreFileSystem as LustreFileSystem
     from .storage.openzfs import OpenZfsFileSystem as OpenZfsFileSystem
@@ -21,10 +25,14 @@ _HOMES = {
     "CapacityReservation": "capacity.reservation",
     "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
+    "ImageComponent": "image.image_component",
+    "ImageCopy": "image.distribution",
+    "ImagePipeline": "image.image_pipeline",
     "LustreFileSystem": "storage.lustre",
     "NvidiaDriver": "image.cluster_image",
     "OpenZfsFileSystem": "storage.openzfs",
     "OperatingSystem": "support.choices",
+    "ParentImage": "image.parent_image",
     "PclusterVersion": "support.choices",
     "silence_rule": "support.reporting",
 }

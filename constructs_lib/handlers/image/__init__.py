@@ -1,0 +1,1 @@
+"""The Lambda behind an image pipeline."""

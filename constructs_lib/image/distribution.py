@@ -1,0 +1,112 @@
+"""Where a tested image goes."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from aws_cdk import Aws
+from aws_cdk import aws_iam as iam
+
+from ..config.findings import Finding, error
+from ..config.tokens import is_unknown
+from ..config.wording import shown
+from .builder_resources import without_none
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_kms as kms
+
+_COPY_ACTIONS = "CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCopy:
+    """Copies of every image that a pipeline builds from now on, in one region.
+
+    Attributes:
+        region: Where they go. Default: the pipeline's own region, for copies to other accounts.
+        account_ids: Other accounts that each get a copy of their own. Each needs Image Builder's
+            ``EC2ImageBuilderDistributionCrossAccountRole``. Default: none.
+        kms_key: A key in that region. Default: the pipeline's key at home, and the account's default key elsewhere.
+    """
+
+    region: str | None = None
+    account_ids: Sequence[str] = ()
+    kms_key: "kms.IKey | None" = None
+
+
+class Destinations:
+    """The pipeline's own region, then every other that gets copies."""
+
+    def __init__(self, copies: Sequence[ImageCopy], *, home_region: str, kms_key: "kms.IKey | None") -> None:
+        self._kms_key = kms_key
+        self._given = [
+            replace(
+                copy,
+                region=None if copy.region in (home_region, Aws.REGION) else copy.region,
+                account_ids=copy.account_ids if isinstance(copy.account_ids, list | tuple) else [str(copy.account_ids)],
+            )
+            for copy in copies
+        ]
+        home = next((copy for copy in self._given if copy.region is None), ImageCopy())
+        self._all = [replace(home, kms_key=home.kms_key or kms_key), *(c for c in self._given if c.region is not None)]
+        self.regions = [str(copy.region or Aws.REGION) for copy in self._all]
+
+    def findings(self) -> Iterator[Finding]:
+        """What is wrong with the copies."""
+        return (error("image-copy", problem) for copy in self._given for problem in self._problems(copy))
+
+    def _problems(self, copy: ImageCopy) -> Iterator[str]:
+        where = "the pipeline's region" if copy.region is None else shown(copy.region)
+        if copy.region is None and not copy.account_ids:
+            yield "A copy to the pipeline's own region and account copies nothing. Give a region or account_ids."
+        if copy.region is not None and not _matches(r"[a-z]{2,4}(-[a-z]+)+-\d+", copy.region):
+            yield f"{where} is not a region. Give one such as us-west-2."
+        if sum(other.region == copy.region for other in self._given) > 1:
+            yield f"There are several copies for {where}. Give one, with all of its account_ids."
+        for account in copy.account_ids:
+            if not _matches(r"\d{12}", account):
+                yield f"{shown(account)} is not an account id. Give its twelve digits as a string."
+        if copy.account_ids and not (self._kms_key and (copy.kms_key or copy.region is None)):
+            yield (
+                f"Other accounts cannot copy an image in {where} that is encrypted with AWS's default key. "
+                "Give the pipeline a kms_key, and a copy in another region its own."
+            )
+        key_region = copy.kms_key.key_arn.split(":")[3:4] if copy.kms_key and copy.region else []
+        if key_region and not is_unknown(f"{key_region}{copy.region}") and key_region != [copy.region]:
+            yield f"The key of the copy in {where} is in {key_region[0]}. Give a key in the copy's region."
+
+    def share_keys(self) -> None:
+        """Let the other accounts read what they copy. An imported key's policy is left to its owner."""
+        for copy in self._all:
+            accounts = [iam.AccountPrincipal(each) for each in copy.account_ids if _matches(r"\d{12}", each)]
+            for key in dict.fromkeys([self._kms_key, copy.kms_key]):
+                if key and accounts:
+                    actions = [f"kms:{action}" for action in _COPY_ACTIONS.split()]
+                    statement = iam.PolicyStatement(principals=accounts, actions=actions, resources=["*"])
+                    key.add_to_resource_policy(statement, allow_no_op=True)
+
+    def distributions(self, *, name: str, tags: Mapping[str, str], parameter: str | None) -> list[dict[str, Any]]:
+        """The ``Distributions`` of a configuration. ``parameter`` is set to the AMI's id, at home only."""
+        distributions: list[dict[str, Any]] = [
+            {
+                "Region": region,
+                "AmiDistributionConfiguration": without_none(
+                    {
+                        "Name": name + " {{ imagebuilder:buildDate }}",
+                        "AmiTags": dict(tags),
+                        "KmsKeyId": copy.kms_key.key_arn if copy.kms_key else None,
+                        # Naming any account leaves ours out, unless it is named too.
+                        "TargetAccountIds": [Aws.ACCOUNT_ID, *map(str, copy.account_ids)] if copy.account_ids else None,
+                    }
+                ),
+            }
+            for region, copy in zip(self.regions, self._all, strict=True)
+        ]
+        if parameter:
+            distributions[0]["SsmParameterConfigurations"] = [{"ParameterName": parameter, "DataType": "aws:ec2:image"}]
+        return distributions
+
+
+def _matches(form: str, value: object) -> bool:
+    return isinstance(value, str) and (is_unknown(value) or re.fullmatch(form, value, re.ASCII) is not None)

@@ -1,0 +1,71 @@
+"""The roles of a build: the machine's, and the one under which Image Builder runs the workflows."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Aws
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from ..support.nag import acknowledge_managed_policies, acknowledge_wildcards
+from ..support.policies import Statement, allow, arn, aws_managed_policy_arn, policy_document, resources_of
+from .tags import OWNER_TAG, VERSION_TAGS
+
+_KEPT_CURRENT_BY_AWS = "AWS keeps this policy in step with what Image Builder and its agent call."
+
+
+def attach_policy(scope: Construct, id: str, role: iam.IRole, statements: Sequence[Statement], why: str) -> Construct:
+    """A policy of its own, so that acknowledging its wildcards covers nothing that a user grants."""
+    policy = iam.CfnPolicy(
+        scope, id, policy_name=id, roles=[role.role_name], policy_document=policy_document(statements)
+    )
+    acknowledge_wildcards(policy, resources_of(statements), why)
+    return policy
+
+
+def parameter_arn(name: str) -> str:
+    """The ARN of an SSM parameter. AWS's public ones belong to no account."""
+    account = "" if name.startswith("/aws/service/") else Aws.ACCOUNT_ID
+    return arn("ssm", f"parameter/{name.removeprefix('/')}", account=account)
+
+
+def instance_role(scope: Construct, owner: str) -> iam.Role:
+    """The role of the build and test machines."""
+    names = ("AmazonSSMManagedInstanceCore", "EC2InstanceProfileForImageBuilder")
+    role = iam.Role(
+        scope,
+        "InstanceRole",
+        assumed_by=iam.ServicePrincipal("ec2.amazonaws.com"),
+        managed_policies=[iam.ManagedPolicy.from_aws_managed_policy_name(name) for name in names],
+    )
+    acknowledge_managed_policies(role, map(aws_managed_policy_arn, names), _KEPT_CURRENT_BY_AWS)
+    only_versions_of_ours = {
+        "StringEquals": {f"aws:ResourceTag/{OWNER_TAG}": owner},
+        "ForAllValues:StringEquals": {"aws:TagKeys": VERSION_TAGS},
+    }
+    tagging = allow("ec2: CreateTags", [arn("ec2", "image/*", account="")], only_versions_of_ours)
+    attach_policy(role, "RecordVersions", role, [tagging], "A build's AMI has no id yet. Its tag narrows this.")
+    return role
+
+
+def execution_role(scope: Construct, parent_parameter: str | None) -> iam.CfnRole:
+    """The role that Image Builder assumes. A build with a workflow of its own must have one."""
+    managed = [aws_managed_policy_arn("EC2ImageBuilderExecutionPolicy")]
+    trust = {
+        "Effect": "Allow",
+        "Principal": {"Service": "imagebuilder.amazonaws.com"},
+        "Action": "sts:AssumeRole",
+        "Condition": {"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
+    }
+    policies = None
+    if parent_parameter:
+        document = policy_document([allow("ssm: GetParameter", [parameter_arn(parent_parameter)])])
+        policies = [iam.CfnRole.PolicyProperty(policy_name="ReadParent", policy_document=document)]
+    role = iam.CfnRole(
+        scope,
+        "ExecutionRole",
+        assume_role_policy_document=policy_document([trust]),
+        managed_policy_arns=managed,
+        policies=policies,
+    )
+    acknowledge_managed_policies(role, managed, _KEPT_CURRENT_BY_AWS)
+    return role

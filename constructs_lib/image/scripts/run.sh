@@ -1,0 +1,14 @@
+#!/bin/bash
+# Runs the user's script with "$@". It is in SCRIPT_TEXT, or already at SCRIPT_PATH. /tmp may be noexec.
+: "${SCRIPT_PATH:?}"
+
+trap 'rm -f "$SCRIPT_PATH"' EXIT
+if [[ -v SCRIPT_TEXT ]]; then
+  printf '%s' "$SCRIPT_TEXT" >"$SCRIPT_PATH"
+fi
+if [[ $(head -c 2 "$SCRIPT_PATH") == '#!' ]]; then
+  chmod 700 "$SCRIPT_PATH"
+  "$SCRIPT_PATH" "$@"
+else
+  bash -e "$SCRIPT_PATH" "$@"
+fi
