@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from aws_cdk import aws_s3_assets as assets
 
 _SCRIPT_PATH = "/root/pcluster-cdk-script"
-_QUICK_SECONDS = 900
+_OWN_STEP_SECONDS = 1200
 _COMPONENT_QUOTA = 20
 _OWN_COMPONENTS = 6
 
@@ -118,7 +118,7 @@ class Recipe:
         libraries = ["common"] if name in ("containers", "scrub") else ["common", "versions"]
         script = shell_script([*libraries, name], variables)
         phase = "test" if name == "verify" else "build"
-        text = component_document(name, script, phase=phase, timeout_seconds=_QUICK_SECONDS)
+        text = component_document(name, script, phase=phase, timeout_seconds=_OWN_STEP_SECONDS)
         self._component(id, name, digest(text), {"Data": text})
 
     def _users(self, component: ImageComponent) -> None:

@@ -23,8 +23,8 @@ def attach_policy(scope: Construct, id: str, role: iam.IRole, statements: Sequen
 
 
 def parameter_arn(name: str) -> str:
-    """The ARN of an SSM parameter. AWS's public ones belong to no account."""
-    account = "" if name.startswith("/aws/service/") else Aws.ACCOUNT_ID
+    """The ARN of an SSM parameter. AWS's public ones are matched in any account, as none can use their prefix."""
+    account = "*" if name.startswith("/aws/service/") else Aws.ACCOUNT_ID
     return arn("ssm", f"parameter/{name.removeprefix('/')}", account=account)
 
 
@@ -57,7 +57,8 @@ def execution_role(scope: Construct, parent_parameter: str | None) -> iam.CfnRol
         "Condition": {"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
     }
     policies = None
-    if parent_parameter:
+    # The managed policy covers AWS's public parameters.
+    if parent_parameter and not parent_parameter.startswith("/aws/service/"):
         document = policy_document([allow("ssm: GetParameter", [parameter_arn(parent_parameter)])])
         policies = [iam.CfnRole.PolicyProperty(policy_name="ReadParent", policy_document=document)]
     role = iam.CfnRole(

@@ -18,11 +18,16 @@ is_ubuntu() {
   [[ $(value_in /etc/os-release ID) == ubuntu ]]
 }
 
-# open, proprietary or none. It reads the module's file, so it needs no GPU.
+# open, proprietary or none, from the module's file, which needs no GPU. It is "unknown" on an image that has the
+# driver's tools and puts its module in place only when it boots on a GPU.
 driver_kind() {
   case $(modinfo -F license nvidia 2>/dev/null) in
-    "") echo none ;;
+    "") if command -v nvidia-smi >/dev/null; then echo unknown; else echo none; fi ;;
     *GPL*) echo open ;;
     *) echo proprietary ;;
   esac
+}
+
+driver_may_be() {
+  [[ $(driver_kind) == "$1" || ($(driver_kind) == unknown && $1 != none) ]]
 }

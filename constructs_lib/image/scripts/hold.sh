@@ -31,10 +31,10 @@ hold_with_dnf() {
 
 check_driver() {
   local version
-  [[ $(driver_kind) == "$EXPECTED_DRIVER" ]] ||
+  driver_may_be "$EXPECTED_DRIVER" ||
     fail "The image's NVIDIA driver is '$(driver_kind)', and the pipeline promises '$EXPECTED_DRIVER'." \
       "Correct the pipeline's driver, or the component that changed it."
-  if [[ $EXPECTED_DRIVER == proprietary ]]; then
+  if [[ $(driver_kind) == proprietary ]]; then
     version=$(modinfo -F version nvidia)
     ((${version%%.*} <= 580)) ||
       fail "Driver $version cannot run the GPUs of P3 and G3, whose last branch is 580." \

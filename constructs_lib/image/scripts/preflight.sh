@@ -19,7 +19,7 @@ check_disk() {
 }
 
 check_driver() {
-  [[ $(driver_kind) == "$PARENT_DRIVER" ]] ||
+  driver_may_be "$PARENT_DRIVER" ||
     fail "The parent's NVIDIA driver is '$(driver_kind)', and the pipeline expects '$PARENT_DRIVER'." \
       "ParallelCluster never replaces a driver. Correct the pipeline's driver or the parent's has_driver."
 }

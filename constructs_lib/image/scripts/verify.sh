@@ -21,7 +21,7 @@ has_nvidia_gpu() {
 }
 
 check_driver() {
-  [[ $(driver_kind) == "$EXPECTED_DRIVER" ]] ||
+  driver_may_be "$EXPECTED_DRIVER" ||
     fault "The NVIDIA driver for this kernel is '$(driver_kind)', not '$EXPECTED_DRIVER'."
   if [[ $EXPECTED_DRIVER != none ]] && has_nvidia_gpu; then
     nvidia-smi --list-gpus || fault "The NVIDIA driver does not answer."
