@@ -1,0 +1,24 @@
+// Loaded by every Node process that the rig starts: it can connect to the emulator and to nothing else.
+const net = require("node:net");
+
+const connect = net.Socket.prototype.connect;
+net.Socket.prototype.connect = function (...args) {
+  const first = Array.isArray(args[0]) ? args[0][0] : args[0];
+  const target = typeof first === "object" ? first : { port: first, host: args[1] };
+  if (target.path || target.host !== "127.0.0.1" || String(target.port) !== process.env.GATEWAY_PORT) {
+    const address = target.path || `${target.host}:${target.port}`;
+    const refusal = new Error(`The local AWS rig refuses to connect to ${address}: it is not the emulator`);
+    process.nextTick(() => this.destroy(refusal));
+    this.connecting = true;
+    return this;
+  }
+  return connect.apply(this, args);
+};
+
+// The cdk command polls a stack every 5 s and its events every 2 s, and has no option for either.
+const POLL_MS = 200;
+const setTimer = globalThis.setTimeout;
+globalThis.setTimeout = Object.defineProperties(function (callback, delay, ...args) {
+  const polling = (delay === 5000 || delay === 2000) && /\b(waitFor|scheduleNextTick)\b/.test(new Error().stack);
+  return setTimer(callback, polling ? POLL_MS : delay, ...args);
+}, Object.getOwnPropertyDescriptors(setTimer));

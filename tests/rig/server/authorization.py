@@ -1,0 +1,140 @@
+"""The resources and condition keys that AWS checks for a call, where MiniStack's IAM evaluation has too few."""
+
+import contextvars
+import json
+import re
+
+from ministack import app
+from ministack.core import iam_evaluator
+from ministack.services import ec2, iam
+from ministack.services.cloudformation import handlers
+
+from ..account import ACCOUNT, REGION
+from .stack_api import VIRTUAL_HOSTED
+from .support import arn, replaces, tag_map
+
+denied = []
+_parameters = contextvars.ContextVar("parameters", default=None)
+
+
+def _tag_keys(tags, *prefixes):
+    return {
+        f"{prefix}/{key}": value for key, value in tag_map(tags).items() for prefix in ("aws:ResourceTag", *prefixes)
+    }
+
+
+def _values(params, pattern):
+    return [value for name, value in params.items() if re.fullmatch(pattern, name)]
+
+
+def _cloudformation(action, resource, params):
+    stack = handlers._resolve_stack(params.get("StackName", ""))
+    if stack and (stack["StackStatus"] != "DELETE_COMPLETE" or stack["StackId"] == params["StackName"]):
+        yield action, stack["StackId"], _tag_keys(stack.get("Tags"))
+    else:
+        yield action, resource, {}
+    if template := VIRTUAL_HOSTED.match(params.get("TemplateURL", "")):  # read with the caller's rights
+        yield "s3:GetObject", f"arn:aws:s3:::{template['bucket']}/{template['key']}", {}
+
+
+def _instance(instance_id, prefix):
+    return arn("ec2", f"instance/{instance_id}"), _tag_keys(ec2._tags.get(instance_id), prefix)
+
+
+def _run_instances(action, params):
+    for kind in ("instance", "network-interface", "volume"):
+        yield action, arn("ec2", f"{kind}/*"), {}
+    yield action, f"arn:aws:ec2:{REGION}::image/{params.get('ImageId')}", {}
+    named = {
+        "subnet": r"(NetworkInterface\.\d+\.)?SubnetId",
+        "security-group": r"(NetworkInterface\.\d+\.)?SecurityGroupId\.\d+",
+        "placement-group": r"Placement\.GroupName",
+        "key-pair": "KeyName",
+    }
+    for kind, pattern in named.items():
+        for name in _values(params, pattern):
+            yield action, arn("ec2", f"{kind}/{name}"), {}
+    for kind in _values(params, r"TagSpecification\.\d+\.ResourceType"):
+        yield "ec2:CreateTags", arn("ec2", f"{kind}/*"), {"ec2:CreateAction": "RunInstances"}
+    for profile in _values(params, r"IamInstanceProfile\.(Arn|Name)"):
+        for role in iam._instance_profiles.get(profile.rpartition("/")[2], {}).get("Roles", []):
+            role_arn = role["Arn"] if isinstance(role, dict) else iam._roles[role]["Arn"]
+            yield "iam:PassRole", role_arn, {"iam:PassedToService": "ec2.amazonaws.com"}
+
+
+def _ec2(action, resource, params):
+    instance_ids = _values(params, r"InstanceId(\.\d+)?")
+    if action.startswith("ec2:Describe") and not action.endswith("Attribute"):
+        yield action, "*", {}
+    elif action == "ec2:RunInstances":
+        yield from _run_instances(action, params)
+    elif instance_ids:
+        for instance_id in instance_ids:
+            yield action, *_instance(instance_id, "ec2:ResourceTag")
+    else:
+        yield action, resource, _tag_keys(ec2._tags.get(resource.rpartition("/")[2]), "ec2:ResourceTag")
+
+
+def _ssm(action, resource, params):
+    if action != "ssm:SendCommand":
+        yield action, resource, {}
+        return
+    document = params["DocumentName"]
+    owner = "" if document.startswith("AWS-") else ACCOUNT
+    yield action, document if document.startswith("arn:") else f"arn:aws:ssm:{REGION}:{owner}:document/{document}", {}
+    for instance_id in params.get("InstanceIds", []):
+        yield action, *_instance(instance_id, "ssm:resourceTag")
+
+
+def _iam(action, resource, params):
+    keys = {
+        "iam:PolicyARN": params.get("PolicyArn"),
+        "iam:AWSServiceName": params.get("AWSServiceName"),
+        "iam:PermissionsBoundary": params.get("PermissionsBoundary"),
+    }
+    account = f"arn:aws:iam::{ACCOUNT}"
+    if service := params.get("AWSServiceName"):
+        name = "AWSServiceRoleForEC2Spot" if service == "spot.amazonaws.com" else "*"
+        resource = f"{account}:role/aws-service-role/{service}/{name}"
+    elif name := params.get("InstanceProfileName"):
+        unknown = {"Arn": f"{account}:instance-profile{params.get('Path', '/')}{name}"}
+        resource = iam._instance_profiles.get(name, unknown)["Arn"]
+    elif name := params.get("RoleName"):
+        role = iam._roles.get(name, {"Arn": f"{account}:role{params.get('Path', '/')}{name}"})
+        resource = role["Arn"]
+        keys["iam:PermissionsBoundary"] = keys["iam:PermissionsBoundary"] or role.get("PermissionsBoundary")
+        keys |= _tag_keys(role.get("Tags"), "iam:ResourceTag")
+    yield action, resource, {key: value for key, value in keys.items() if value is not None}
+
+
+CHECKS = {"cloudformation": _cloudformation, "ec2": _ec2, "ssm": _ssm, "iam": _iam}
+
+
+def install():
+    @replaces(app, "pin_request_origin")
+    def count_as_tls(original, source_ip, secure):
+        original(source_ip, True)  # CDK's buckets deny plain HTTP
+
+    @replaces(app, "_dispatch_service_request")
+    async def remember_parameters(original, method, path, headers, body, query, request_id):
+        if headers.get("x-amz-target", "").startswith("AmazonSSM."):
+            _parameters.set(json.loads(body))
+        else:
+            found = app._routing_params(method, path, headers, body, query)
+            _parameters.set({name: ec2._p(found, name) for name in found})
+        return await original(method, path, headers, body, query, request_id)
+
+    @replaces(iam_evaluator, "enforce")
+    def enforce(original, key, action, service, region, resource_arn="*", service_context=None):
+        checks = [(action, resource_arn, {})]
+        if service in CHECKS and _parameters.get():
+            checks = CHECKS[service](action, resource_arn, _parameters.get())
+        for needed, resource, keys in checks:
+            context = {**(service_context or {}), **keys}
+            refusal = original(key, needed, service, region, resource_arn=resource, service_context=context)
+            if refusal:
+                denied.append(
+                    {"action": needed, "resource": resource, "principal": getattr(refusal, "principal_arn", "")}
+                )
+                return refusal
+        return None

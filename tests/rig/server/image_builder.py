@@ -1,0 +1,144 @@
+"""Image Builder's resources. Nothing is built: an image is an AMI record made from its recipe and distribution."""
+
+import hashlib
+import json
+
+from ministack.services import ssm
+
+from . import images
+from .support import AwsError, arn, resource_type
+
+VERSIONED = {"Component": "component", "ImageRecipe": "image-recipe", "ContainerRecipe": "container-recipe"}
+VERSIONED["Workflow"] = "workflow"
+NAMED = {
+    "DistributionConfiguration": "distribution-configuration",
+    "ImagePipeline": "image-pipeline",
+    "InfrastructureConfiguration": "infrastructure-configuration",
+    "LifecyclePolicy": "lifecycle-policy",
+}
+BUILD_NUMBERED = ("component", "workflow", "image")
+_resources = {}
+_amis = {}
+
+
+def _get(resource_arn):
+    if resource_arn not in _resources:
+        raise AwsError("ResourceNotFoundException", f"The resource {resource_arn} does not exist")
+    return _resources[resource_arn]
+
+
+def _free_arn(kind, name, version=None):
+    """An `x` in a version and a build number both count up to the first that is free."""
+    pattern = arn("imagebuilder", f"{kind}/{name.lower().replace(' ', '-').replace('_', '-')}")
+    if version:
+        pattern += "/" + version.replace("x", "{0}") + ("/{0}" if kind in BUILD_NUMBERED else "")
+    for number in range(1, len(_resources) + 2):
+        if pattern.format(number) not in _resources:
+            return pattern.format(number)
+    raise AwsError("ResourceAlreadyExistsException", f"The following resource already exists: {pattern}")
+
+
+def _store(resource_arn, props):
+    _resources[resource_arn] = props
+    attributes = {"Arn": resource_arn, "Name": props.get("Name")}
+    if ":image-pipeline/" in resource_arn:
+        digest = hashlib.sha256(json.dumps(props, sort_keys=True).encode()).hexdigest()[:16]
+        attributes["DeploymentId"] = f"{resource_arn}#{digest}"
+    if resource_arn.count("/") > 1:
+        named, version = "/".join(resource_arn.split("/")[:2]), resource_arn.split("/")[2].split(".")
+        for fixed, attribute in enumerate(("Arn", "Major", "Minor")):
+            attributes[f"LatestVersion.{attribute}"] = f"{named}/{'.'.join(version[:fixed] + ['x'] * (3 - fixed))}"
+        attributes["LatestVersion.Patch"] = f"{named}/{'.'.join(version)}"
+    return resource_arn, attributes
+
+
+def _parent(recipe):
+    parent = recipe["ParentImage"]
+    if parent.startswith("ssm:"):
+        name = parent.removeprefix("ssm:").rpartition(":parameter")[2]
+        if name not in ssm._parameters:
+            raise AwsError("InvalidParameterValueException", f"The parent image's parameter {name} does not exist")
+        parent = ssm._parameters[name]["Value"]
+    return images.get(_amis.get(parent, parent))
+
+
+def _creator(kind):
+    def create(props, name):
+        if kind == "image-recipe":
+            _parent(props)
+        return _store(_free_arn(kind, props["Name"], props.get("Version")), props)
+
+    return create
+
+
+def _build(recipe, distribution, build_arn):
+    parent = _parent(recipe)
+    size_gib = images.root_gib(parent)
+    for mapping in recipe.get("BlockDeviceMappings", []):
+        if mapping.get("DeviceName") == parent["RootDeviceName"]:
+            wanted = int(mapping.get("Ebs", {}).get("VolumeSize", size_gib))
+            if wanted < size_gib:
+                raise AwsError("InvalidBlockDeviceMapping", f"Volume of size {wanted}GB is smaller than {size_gib}GB")
+            size_gib = wanted
+    home = next(iter(distribution.get("Distributions", [])), {})
+    ami_tags = home.get("AmiDistributionConfiguration", {}).get("AmiTags", {})
+    image_id = images.register(
+        f"{recipe['Name']} {len(_amis) + 1}",
+        architecture=parent["Architecture"],
+        root_device=parent["RootDeviceName"],
+        size_gib=size_gib,
+        tags={**recipe.get("AmiTags", {}), **ami_tags, "Ec2ImageBuilderArn": build_arn},
+    )
+    for parameter in home.get("SsmParameterConfigurations", []):
+        ssm._put_parameter({"Name": parameter["ParameterName"], "Type": "String", "Value": image_id, "Overwrite": True})
+    return image_id
+
+
+def create_image(props, name=None):
+    deployment_id = props.get("ImagePipelineExecutionSettings", {}).get("DeploymentId")
+    source = _get(deployment_id.partition("#")[0]) if deployment_id else props
+    recipe = _get(source["ImageRecipeArn"])
+    _get(source["InfrastructureConfigurationArn"])
+    distribution_arn = source.get("DistributionConfigurationArn")
+    build_arn = _free_arn("image", recipe["Name"], source["ImageRecipeArn"].rpartition("/")[2])
+    _amis[build_arn] = _build(recipe, _get(distribution_arn) if distribution_arn else {}, build_arn)
+    return _describe_image(build_arn, {**props, "Name": recipe["Name"]})
+
+
+def _describe_image(build_arn, props):
+    return build_arn, {**_store(build_arn, props)[1], "ImageId": _amis[build_arn]}
+
+
+def update_image(build_arn, old, new):
+    before, after = (props.get("ImagePipelineExecutionSettings", {}) for props in (old, new))
+    if before.get("DeploymentId") != after.get("DeploymentId") and str(after.get("OnUpdate")).lower() == "true":
+        return create_image(new)
+    return _describe_image(build_arn, {**new, "Name": _resources[build_arn]["Name"]})
+
+
+def delete_image(build_arn):
+    """As on AWS, the AMI outlives its image unless the image has deletion settings."""
+    if "DeletionSettings" in _resources.pop(build_arn):
+        images.deregister(_amis[build_arn])
+
+
+def delete(resource_arn):
+    users = [key for key, props in _resources.items() if f'"{resource_arn}"' in json.dumps(props)]
+    if users := [user for user in users if ":image/" not in user]:
+        raise AwsError("ResourceDependencyException", f"{resource_arn} is required by {users}")
+    del _resources[resource_arn]
+
+
+def arns():
+    return sorted(_resources)
+
+
+def install():
+    for name, kind in {**VERSIONED, **NAMED}.items():
+        resource_type(
+            f"AWS::ImageBuilder::{name}",
+            create=_creator(kind),
+            update=lambda resource_arn, old, new: _store(resource_arn, new),
+            delete=delete,
+        )
+    resource_type("AWS::ImageBuilder::Image", create=create_image, update=update_image, delete=delete_image)

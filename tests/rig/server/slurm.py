@@ -1,0 +1,53 @@
+"""Runs a command that asks Slurm about jobs. Run as a program, this file is the `squeue` that answers it."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# The command runs on this machine, so it is given nothing on its PATH that changes anything.
+FILTERS = ("awk", "cat", "cut", "grep", "head", "sort", "tail", "timeout", "tr", "uniq", "wc")
+SHORT_STATES = {"R": "RUNNING", "PD": "PENDING", "CG": "COMPLETING", "CF": "CONFIGURING", "S": "SUSPENDED"}
+FIELDS = {"i": "id", "A": "id", "j": "name", "u": "user", "P": "partition", "T": "state"}
+
+
+def run(script, jobs):
+    """The exit code, output and error output of a shell script on a head node that has these jobs."""
+    if "squeue" not in script:
+        return 127, "", "The stand-in head node answers only squeue"
+    with tempfile.TemporaryDirectory() as directory:
+        tools = Path(directory)
+        for name in filter(shutil.which, FILTERS):
+            (tools / name).symlink_to(shutil.which(name))
+        program = tools / "slurm" / "squeue"  # as on a real head node, SSM's shell does not have Slurm on its PATH
+        program.parent.mkdir()
+        program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", __file__])} "$@"\n')
+        program.chmod(0o755)
+        command = ["/bin/sh", "-c", script.replace("/opt/slurm/bin", str(program.parent))]
+        environment = {"PATH": directory, "JOBS": json.dumps(jobs)}
+        done = subprocess.run(command, env=environment, cwd=tools, capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout, done.stderr
+
+
+def squeue():
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("-h", "--noheader", action="store_true")
+    parser.add_argument("-a", "--all", action="store_true")
+    parser.add_argument("-t", "--states", default="all")
+    parser.add_argument("-o", "--format", default="%i %P %j %u %T")
+    options = parser.parse_args()
+    states = {SHORT_STATES.get(state, state) for state in options.states.upper().split(",")}
+    rows = [job for job in json.loads(os.environ["JOBS"]) if states & {"ALL", job["state"]}]
+    header = [] if options.noheader else [{name: name.upper() for name in FIELDS.values()} | {"id": "JOBID"}]
+    for row in header + rows:
+        print(re.sub(r"%\.?\d*(\w)", lambda match, row=row: str(row[FIELDS[match[1]]]), options.format))
+
+
+if __name__ == "__main__":
+    squeue()
