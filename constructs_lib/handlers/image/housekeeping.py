@@ -74,11 +74,14 @@ def _surplus(images: list[dict[str, Any]], keep: int, current: set[str]) -> Iter
 def _delete(ec2: Any, image: dict[str, Any], *, at_home: bool) -> None:
     logger.info("Deleting %s in %s", image["ImageId"], ec2.meta.region_name)
     with _unless("InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"):
-        ec2.deregister_image(ImageId=image["ImageId"])
-    for mapping in image["BlockDeviceMappings"]:
-        if snapshot := mapping.get("Ebs", {}).get("SnapshotId"):
-            with _unless("InvalidSnapshot.NotFound", "InvalidSnapshot.InUse"):
-                ec2.delete_snapshot(SnapshotId=snapshot)
+        # In one call, since a snapshot that outlives its AMI cannot be found again. One that is shared is skipped.
+        answer = ec2.deregister_image(ImageId=image["ImageId"], DeleteAssociatedSnapshots=True)
+        for result in answer.get("DeleteSnapshotResults", ()):
+            if result["ReturnCode"] not in ("success", "skipped"):
+                raise RuntimeError(
+                    f"{image['ImageId']} in {ec2.meta.region_name} is deleted, but its snapshot {result['SnapshotId']} "
+                    f"is not ({result['ReturnCode']}). Delete the snapshot yourself."
+                )
     tags = _tags(image)
     # CloudFormation deletes the record of a deploy's own build.
     if at_home and tags.get(KIND_TAG) == "candidate" and _RECORD_TAG in tags:
