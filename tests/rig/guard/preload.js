@@ -8,7 +8,7 @@ net.Socket.prototype.connect = function (...args) {
   if (target.path || target.host !== "127.0.0.1" || String(target.port) !== process.env.GATEWAY_PORT) {
     const address = target.path || `${target.host}:${target.port}`;
     const refusal = new Error(`The local AWS rig refuses to connect to ${address}: it is not the emulator`);
-    process.nextTick(() => this.destroy(refusal));
+    setImmediate(() => this.destroy(refusal));
     this.connecting = true;
     return this;
   }
