@@ -69,3 +69,12 @@ def test_attaching_is_scoped_by_the_roles_path_and_the_policy(account, name):
 def test_a_boundary_from_a_template_limits_its_role(account, name):
     role = role_allowing(account, name, "*", PermissionsBoundary=READ_ONLY)
     assert_denied(account, "ec2:DescribeVpcs", account.client("ec2", role).describe_vpcs)
+
+
+def test_a_metric_is_scoped_by_its_namespace(account, name):
+    role = role_allowing(account, name, "cloudwatch:PutMetricData", condition={"cloudwatch:namespace": "Ours"})
+    put = account.client("cloudwatch", role).put_metric_data
+    data = [{"MetricName": "Drift", "Value": 1}]
+
+    put(Namespace="Ours", MetricData=data)
+    assert_denied(account, "cloudwatch:PutMetricData", put, Namespace="Theirs", MetricData=data)

@@ -44,7 +44,7 @@ def test_the_decoy_notices_a_process_that_is_not_sealed(decoy):
     [
         ("python", "import socket; socket.socket().connect(('127.0.0.1', {port}))"),
         ("python", "import urllib.request; urllib.request.urlopen('{url}', timeout=5)"),
-        ("node", "require('http').get('{url}', {{signal: AbortSignal.timeout(5000)}})"),
+        ("node", "require('http').get('{url}', {{signal: AbortSignal.timeout(5000)}}).on('error', console.log)"),
         ("node", "fetch('{url}', {{signal: AbortSignal.timeout(5000)}})"),
     ],
 )

@@ -10,9 +10,11 @@ from ministack.services import ec2, iam
 from ministack.services.cloudformation import handlers
 
 from ..account import ACCOUNT, REGION
+from . import images
 from .stack_api import VIRTUAL_HOSTED
 from .support import arn, replaces, tag_map
 
+EC2_KINDS = {"i": "instance", "ami": "image", "snap": "snapshot", "sg": "security-group", "vol": "volume"}
 denied = []
 _parameters = contextvars.ContextVar("parameters", default=None)
 
@@ -37,8 +39,11 @@ def _cloudformation(action, resource, params):
         yield "s3:GetObject", f"arn:aws:s3:::{template['bucket']}/{template['key']}", {}
 
 
-def _instance(instance_id, prefix):
-    return arn("ec2", f"instance/{instance_id}"), _tag_keys(ec2._tags.get(instance_id), prefix)
+def _ec2_resource(resource_id, tag_prefix="ec2:ResourceTag"):
+    prefix = resource_id.partition("-")[0]
+    owner = "" if prefix in ("ami", "snap") else ACCOUNT
+    resource = f"arn:aws:ec2:{REGION}:{owner}:{EC2_KINDS.get(prefix, prefix)}/{resource_id}"
+    return resource, _tag_keys(ec2._tags.get(resource_id), tag_prefix)
 
 
 def _run_instances(action, params):
@@ -63,14 +68,16 @@ def _run_instances(action, params):
 
 
 def _ec2(action, resource, params):
-    instance_ids = _values(params, r"InstanceId(\.\d+)?")
+    resource_ids = _values(params, r"(InstanceId|ResourceId|ImageId|SnapshotId)(\.\d+)?")
     if action.startswith("ec2:Describe") and not action.endswith("Attribute"):
         yield action, "*", {}
     elif action == "ec2:RunInstances":
         yield from _run_instances(action, params)
-    elif instance_ids:
-        for instance_id in instance_ids:
-            yield action, *_instance(instance_id, "ec2:ResourceTag")
+    elif resource_ids:
+        for resource_id in resource_ids:
+            yield action, *_ec2_resource(resource_id)
+        if params.get("DeleteAssociatedSnapshots") == "true" and (image := images.lookup(params["ImageId"])):
+            yield "ec2:DeleteSnapshot", *_ec2_resource(images.snapshot_id(image))
     else:
         yield action, resource, _tag_keys(ec2._tags.get(resource.rpartition("/")[2]), "ec2:ResourceTag")
 
@@ -83,7 +90,7 @@ def _ssm(action, resource, params):
     owner = "" if document.startswith("AWS-") else ACCOUNT
     yield action, document if document.startswith("arn:") else f"arn:aws:ssm:{REGION}:{owner}:document/{document}", {}
     for instance_id in params.get("InstanceIds", []):
-        yield action, *_instance(instance_id, "ssm:resourceTag")
+        yield action, *_ec2_resource(instance_id, "ssm:resourceTag")
 
 
 def _iam(action, resource, params):
@@ -107,7 +114,11 @@ def _iam(action, resource, params):
     yield action, resource, {key: value for key, value in keys.items() if value is not None}
 
 
-CHECKS = {"cloudformation": _cloudformation, "ec2": _ec2, "ssm": _ssm, "iam": _iam}
+def _cloudwatch(action, resource, params):
+    yield action, resource, {"cloudwatch:namespace": params["Namespace"]} if "Namespace" in params else {}
+
+
+CHECKS = {"monitoring": _cloudwatch, "cloudformation": _cloudformation, "ec2": _ec2, "ssm": _ssm, "iam": _iam}
 
 
 def install():
@@ -117,7 +128,7 @@ def install():
 
     @replaces(app, "_dispatch_service_request")
     async def remember_parameters(original, method, path, headers, body, query, request_id):
-        if headers.get("x-amz-target", "").startswith("AmazonSSM."):
+        if headers.get("x-amz-target", "").startswith(("AmazonSSM.", "GraniteServiceVersion")):
             _parameters.set(json.loads(body))
         else:
             found = app._routing_params(method, path, headers, body, query)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from ministack.services import ssm
+from ministack.services import s3, ssm
 
 from . import images
 from .support import AwsError, arn, resource_type
@@ -66,6 +66,8 @@ def _creator(kind):
     def create(props, name):
         if kind == "image-recipe":
             _parent(props)
+        if "Uri" in props and s3._get_object_data(*props["Uri"].removeprefix("s3://").split("/", 1)) is None:
+            raise AwsError("InvalidParameterValueException", f"There is no document at {props['Uri']}")
         return _store(_free_arn(kind, props["Name"], props.get("Version")), props)
 
     return create
@@ -87,7 +89,12 @@ def _build(recipe, distribution, build_arn):
         architecture=parent["Architecture"],
         root_device=parent["RootDeviceName"],
         size_gib=size_gib,
-        tags={**recipe.get("AmiTags", {}), **ami_tags, "Ec2ImageBuilderArn": build_arn},
+        tags={
+            **recipe.get("AmiTags", {}),
+            **ami_tags,
+            "Ec2ImageBuilderArn": build_arn,
+            "CreatedBy": "EC2 Image Builder",
+        },
     )
     for parameter in home.get("SsmParameterConfigurations", []):
         ssm._put_parameter({"Name": parameter["ParameterName"], "Type": "String", "Value": image_id, "Overwrite": True})

@@ -26,8 +26,16 @@ def get(image_id):
     return find(_images, image_id, "InvalidAMIID.NotFound")
 
 
+def lookup(image_id):
+    return _images.get(image_id)
+
+
 def root_gib(image):
     return image["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"]
+
+
+def snapshot_id(image):
+    return image["BlockDeviceMappings"][0]["Ebs"]["SnapshotId"]
 
 
 def register(name, *, architecture, root_device, size_gib, tags, owner=ACCOUNT):
@@ -47,13 +55,23 @@ def register(name, *, architecture, root_device, size_gib, tags, owner=ACCOUNT):
         "RootDeviceName": root_device,
         "BlockDeviceMappings": [{"DeviceName": root_device, "Ebs": volume}],
     }
-    ec2._tags[image_id] = tag_list(tags)
+    for resource_id in (image_id, volume["SnapshotId"]):
+        ec2._tags[resource_id] = tag_list(tags)
     return image_id
 
 
 def deregister(image_id):
     _images.pop(image_id, None)
-    return {}
+
+
+def deregister_by_call(request):
+    image = get(request.get("ImageId"))
+    deregister(image["ImageId"])
+    deleted = {"SnapshotId": snapshot_id(image), "ReturnCode": "success"}
+    return {
+        "Return": True,
+        "DeleteSnapshotResults": [deleted] if request.get("DeleteAssociatedSnapshots") == "true" else [],
+    }
 
 
 def describe_images(request):
@@ -105,5 +123,5 @@ def _publish_dlamis():
 
 def install():
     serve("DescribeImages", describe_images)
-    serve("DeregisterImage", lambda request: deregister(get(request.get("ImageId"))["ImageId"]))
+    serve("DeregisterImage", deregister_by_call)
     _publish_dlamis()
