@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .capacity.reservation import CapacityReservation as CapacityReservation
+    from .config.cluster_config import ClusterConfig as ClusterConfig
+    from .config.cluster_config import YamlFragment as YamlFragment
     from .image.cluster_image import ClusterImage as ClusterImage
     from .image.cluster_image import NvidiaDriver as NvidiaDriver
     from .image.distribution import ImageCopy as ImageCopy
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "CapacityReservation": "capacity.reservation",
+    "ClusterConfig": "config.cluster_config",
     "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
     "ImageComponent": "image.image_component",
@@ -34,6 +37,7 @@ _HOMES = {
     "OperatingSystem": "support.choices",
     "ParentImage": "image.parent_image",
     "PclusterVersion": "support.choices",
+    "YamlFragment": "config.cluster_config",
     "silence_rule": "support.reporting",
 }
 

@@ -16,12 +16,14 @@ class Finding:
         rule: The id by which it can be silenced.
         message: The value received and what to do about it.
         path: Where in the config document it is. Default: nowhere, as for a construct's own argument.
+        line: Its line in a file, where the path does not say. Default: none.
     """
 
     level: Level
     rule: str
     message: str
     path: KeyPath = ()
+    line: int | None = None
 
     @property
     def dotted_path(self) -> str:

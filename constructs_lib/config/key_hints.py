@@ -13,6 +13,8 @@ _RETIRED_KEYS = {
     "Scheduling.AwsBatchQueues": ("3.15", "Use SlurmQueues, with Scheduler: slurm."),
     "Scheduling.AwsBatchSettings": ("3.15", "Use SlurmSettings, with Scheduler: slurm."),
     "DevSettings.AwsBatchCliPackage": ("3.15", "Remove it."),
+    "Scheduling.SchedulerQueues": ("3.6", "Scheduler plugins are gone. Use SlurmQueues, with Scheduler: slurm."),
+    "Scheduling.SchedulerSettings": ("3.6", "Scheduler plugins are gone. Use SlurmSettings, with Scheduler: slurm."),
 }
 
 

@@ -8,10 +8,16 @@ _TEXT_MARKERS = ("${Token[", "#{Token[", "{{resolve:")
 _NUMBER_MARKER = b"\xfb\xff"
 
 
+class Unfilled(str):
+    """Text from a file that still holds a placeholder. That is reported once, and rules then pass over it."""
+
+    __slots__ = ()
+
+
 def is_unknown(value: object) -> bool:
     """Whether the value is a string, number or list token, text with one inside, or a CloudFormation intrinsic."""
     if isinstance(value, str):
-        return any(marker in value for marker in _TEXT_MARKERS)
+        return isinstance(value, Unfilled) or any(marker in value for marker in _TEXT_MARKERS)
     if isinstance(value, float):
         return struct.pack(">d", value).startswith(_NUMBER_MARKER)
     if isinstance(value, list | tuple):

@@ -66,7 +66,7 @@ def _root_volume_small(cluster: Cluster) -> Problems:
 def _intel_software(cluster: Cluster) -> Problems:
     setting = cluster.root["AdditionalPackages.IntelSoftware.IntelHpcPlatform"]
     if setting.flag():
-        yield setting, "IntelHpcPlatform works only on centos7, which pcluster 3.10 was the last to take. Remove it."
+        yield setting, "IntelHpcPlatform works only on centos7, which pcluster 3.9 was the last to take. Remove it."
 
 
 def _attribute(attributes: Any, dotted: str) -> object:

@@ -1,0 +1,77 @@
+"""``pcluster-cdk check``: the rules of synth, on files."""
+
+import argparse
+import json
+import sys
+
+from constructs_lib.cli import options
+from constructs_lib.config.cluster_config import ClusterConfig
+from constructs_lib.config.findings import Finding
+from constructs_lib.config.rules import RULES
+from constructs_lib.config.wording import did_you_mean
+
+
+def _rule(text: str) -> str:
+    if text not in RULES:
+        raise argparse.ArgumentTypeError(f"No rule has the id {text!r}.{did_you_mean(text, RULES)}")
+    return text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command line."""
+    parser.add_argument("files", metavar="FILE", nargs="+", help="a cluster config, in YAML or JSON")
+    options.add_config_options(parser)
+    parser.add_argument("--silence", metavar="RULE", type=_rule, action="append", default=[], help="skip this rule")
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.epilog = "Exit status: 0 with no error, 1 with errors, 2 for a wrong call or a file that cannot be read."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Check every file, even after one that cannot be read."""
+    variables = options.variables(arguments)
+    checked: dict[str, list[Finding]] = {}
+    is_incomplete = False
+    for file in arguments.files:
+        try:
+            checked[file] = ClusterConfig.from_file(file, variables).check(arguments.pcluster_version)
+        except OSError as failure:
+            print(f"pcluster-cdk check: cannot read {file}: {failure.strerror}", file=sys.stderr)
+            is_incomplete = True
+    found = [
+        (file, finding)
+        for file, findings in checked.items()
+        for finding in findings
+        if finding.rule not in arguments.silence
+        # The files share the variables, so one is unused only if it is so in all of them.
+        and (finding.rule != "variable-unused" or all(finding in others for others in checked.values()))
+    ]
+    errors = sum(finding.level == "error" for _, finding in found)
+    if arguments.json:
+        print(json.dumps({"findings": [_as_json(file, finding) for file, finding in found]}, indent=2))
+    elif checked:
+        for file, finding in found:
+            print(_printable(f"{finding.level} {finding.rule}  {file}:{finding.line}  {finding.dotted_path}".rstrip()))
+            print(_printable(f"  {finding.message}"))
+        counts = _counted(errors, "error"), _counted(len(found) - errors, "warning"), _counted(len(checked), "file")
+        print("{} and {} in {}.".format(*counts))
+    return 2 if is_incomplete else int(errors > 0)
+
+
+def _as_json(file: str, finding: Finding) -> dict[str, object]:
+    return {
+        "level": finding.level,
+        "rule": finding.rule,
+        "file": file,
+        "line": finding.line,
+        "path": finding.dotted_path,
+        "message": finding.message,
+    }
+
+
+def _printable(text: str) -> str:
+    """A key in the file may hold a line break or a terminal's escape code."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'' if count == 1 else 's'}"

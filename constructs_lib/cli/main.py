@@ -1,0 +1,42 @@
+"""Parses the command line, and hands over to one subcommand."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+#: Each is a module of this package, which is loaded only when it is the one called.
+COMMANDS = {
+    "check": "Find the mistakes in pcluster config files, with no AWS account.",
+    "schema": "Print the JSON Schema of a config, for an editor.",
+}
+
+
+def main(command_line: Sequence[str] | None = None) -> int:
+    """Run the command and give its exit status. Default: this process's arguments."""
+    words = list(sys.argv[1:] if command_line is None else command_line)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file may hold what the terminal cannot show.
+    parser = argparse.ArgumentParser(prog="pcluster-cdk", description="Tools for AWS ParallelCluster configs.")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            command = import_module(f"constructs_lib.cli.{name}")
+            command.add_arguments(subparser)
+            return _run(command.run, subparser.parse_intermixed_args(words[1:]))
+    parser.parse_args(words)  # Prints the help, or why there is no command, and exits.
+    return 2
+
+
+def _run(run: Callable[[argparse.Namespace], int], arguments: argparse.Namespace) -> int:
+    try:
+        status = run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as head, has had enough. Python flushes once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status
