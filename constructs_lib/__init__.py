@@ -8,6 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .capacity.reservation import CapacityReservation as CapacityReservation
+    from .capacity.reservation import ReservedCapacity as ReservedCapacity
+    from .cluster.choices import FleetStop as FleetStop
+    from .cluster.choices import QueueUpdateStrategy as QueueUpdateStrategy
+    from .cluster.nodes import HeadNode as HeadNode
+    from .cluster.nodes import NodeScript as NodeScript
+    from .cluster.nodes import SlurmQueue as SlurmQueue
+    from .cluster.slurm_cluster import SlurmCluster as SlurmCluster
     from .config.cluster_config import ClusterConfig as ClusterConfig
     from .config.cluster_config import YamlFragment as YamlFragment
     from .image.cluster_image import ClusterImage as ClusterImage
@@ -28,15 +35,22 @@ _HOMES = {
     "ClusterConfig": "config.cluster_config",
     "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
+    "FleetStop": "cluster.choices",
+    "HeadNode": "cluster.nodes",
     "ImageComponent": "image.image_component",
     "ImageCopy": "image.distribution",
     "ImagePipeline": "image.image_pipeline",
     "LustreFileSystem": "storage.lustre",
+    "NodeScript": "cluster.nodes",
     "NvidiaDriver": "image.cluster_image",
     "OpenZfsFileSystem": "storage.openzfs",
     "OperatingSystem": "support.choices",
     "ParentImage": "image.parent_image",
     "PclusterVersion": "support.choices",
+    "QueueUpdateStrategy": "cluster.choices",
+    "ReservedCapacity": "capacity.reservation",
+    "SlurmCluster": "cluster.slurm_cluster",
+    "SlurmQueue": "cluster.nodes",
     "YamlFragment": "config.cluster_config",
     "silence_rule": "support.reporting",
 }

@@ -1,12 +1,13 @@
 """The VPC of a cluster."""
 
 import jsii
-from aws_cdk import Aws, CfnTag, ReferenceStrength, RemovalPolicy
+from aws_cdk import Aws, CfnResource, CfnTag, ReferenceStrength, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_logs as logs
 from constructs import Construct, DependencyGroup, IDependable
 
 from ..config.zones import is_zone_id, zone_findings
+from ..support.removal import keep_with
 from ..support.reporting import report
 from .address_plan import DEFAULT_CIDR, cidr_findings, private_block, public_block
 from .node_security_group import node_security_group
@@ -93,10 +94,17 @@ class ClusterNetwork(Construct):
         """The network connections of every node."""
         return self.node_security_group.connections
 
-    def keep_subnet(self) -> None:
-        """Keep the private subnet and the VPC when the stack goes, for something kept that has interfaces there."""
+    def keep_subnet(self, removal_policy: RemovalPolicy) -> None:
+        """Keep the private subnet and the VPC whenever something with this policy, and interfaces there, is kept."""
         for resource in (self._vpc, self._private_subnet):
-            resource.apply_removal_policy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE)
+            keep_with(resource, removal_policy)
+
+    def keep_all(self, removal_policy: RemovalPolicy) -> None:
+        """Keep the whole network, NAT gateway and all, whenever a cluster with this policy is kept."""
+        if removal_policy != RemovalPolicy.DESTROY:
+            for resource in self.node.find_all():
+                if isinstance(resource, CfnResource):
+                    keep_with(resource, removal_policy)
 
     def _subnet(self, id: str, block: str) -> "_RoutedSubnet":
         return _RoutedSubnet(self, id, vpc_id=self._vpc.ref, zone=self.availability_zone, block=block)

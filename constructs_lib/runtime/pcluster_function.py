@@ -12,7 +12,7 @@ from constructs import Construct
 
 from ..support.nag import acknowledge
 
-_HANDLERS = Path(__file__).parent.parent / "handlers"
+_LIBRARY = Path(__file__).parent.parent
 # The Python that AWS builds its layer for, by the first pcluster release that uses it, newest first.
 _RUNTIMES = (((3, 16, 2), "python3.14"), ((), "python3.12"))
 
@@ -63,10 +63,10 @@ class PclusterFunction(Construct):
             "Function",
             description=description,
             runtime=lambda_.Runtime(runtime, lambda_.RuntimeFamily.PYTHON),
-            handler=f"{package}.index.handler",
+            handler=f"handlers.{package}.index.handler",
             code=lambda_.Code.from_asset(
-                str(_HANDLERS),
-                exclude=["/*", f"!/{package}", "__pycache__"],
+                str(_LIBRARY),
+                exclude=["/*", "!/handlers", "/handlers/*/", f"!/handlers/{package}/", "__pycache__"],
                 ignore_mode=IgnoreMode.GIT,
             ),
             layers=[layer or self._published_layer(pcluster_version, runtime)],

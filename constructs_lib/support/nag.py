@@ -13,8 +13,9 @@ def acknowledge(construct: IConstruct, reasons: Mapping[str, str]) -> None:
 
     It covers everything under the construct, so give the narrowest one: never one that users add to.
     """
-    rules = (Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason) for rule, reason in reasons.items())
-    Validations.of(construct).acknowledge(*rules)
+    rules = [Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason) for rule, reason in reasons.items()]
+    if rules:
+        Validations.of(construct).acknowledge(*rules)
 
 
 def acknowledge_wildcards(policy: IConstruct, resources: Iterable[str], reason: str) -> None:

@@ -1,0 +1,1 @@
+"""The cluster: its nodes and queues, its config document, and the provider that runs pcluster."""

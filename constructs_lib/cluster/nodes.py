@@ -1,0 +1,96 @@
+"""The head node and the queues, as values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+
+from aws_cdk import Duration
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
+
+from ..capacity.reservation import ReservedCapacity
+from ..image.cluster_image import ClusterImage
+
+SlurmSettings = Mapping[str, str | float]
+
+
+@dataclass(frozen=True)
+class NodeScript:
+    """A local script that a node runs as root.
+
+    Attributes:
+        path: The file. It is uploaded as an asset, and needs a ``#!`` line.
+        args: Its arguments. They reach it as they are, and no shell reads them. Default: none.
+    """
+
+    path: str | PathLike[str]
+    args: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadNode:
+    """The machine that runs Slurm's controller. Its type, disk, image and timeout are fixed for a cluster's life.
+
+    Attributes:
+        instance_type: Default: ``m6i.2xlarge``, or ``m6g.2xlarge`` in an arm64 cluster.
+        root_volume_gib: The size of its encrypted gp3 disk. Default: 200, or the image's size if that is more.
+        boot_timeout: How long it may take to boot, static nodes included. Default: 35 minutes.
+        image: A pinned image. Default: AWS's own, for the cluster's OS and version.
+        scripts: Run in order when it has booted, and again at each update of the cluster. They can be edited,
+            added and removed at any time. Default: none.
+        managed_policies: IAM policies, or their ARNs, for this node alone. Default: only Session Manager's.
+        role: Your own role in place of the one that pcluster makes. It needs pcluster's documented permissions.
+            Default: pcluster's.
+    """
+
+    instance_type: str | ec2.InstanceType | None = None
+    root_volume_gib: float | None = None
+    boot_timeout: Duration | None = None
+    image: ClusterImage | None = None
+    scripts: Sequence[NodeScript] = ()
+    managed_policies: Sequence[iam.IManagedPolicy | str] = ()
+    role: iam.IRole | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlurmQueue:
+    """A Slurm partition. Give it ``reservation`` or ``instance_types``. A cluster's first queue is the default one.
+
+    Attributes:
+        name: Lower case letters, digits and hyphens, a letter first, at most 25.
+        reservation: Gives the queue its type, count, zone and placement group. Default: none.
+        instance_types: Types that EC2 may choose from. They need the same vCPU and GPU counts. Default: none.
+        min_count: Nodes that always run. Default: ``max_count`` with a reservation, otherwise 0.
+        max_count: The most nodes. Default: all that are reserved, otherwise 10.
+        spot: Whether the nodes are Spot Instances. Default: on demand.
+        exclusive: Whether a job has its nodes to itself. Default: no.
+        efa: Whether the nodes use EFA. Default: yes for a reserved type that has it, otherwise no.
+        placement_group: ``True`` for a group that pcluster makes, or an existing group's name. Default: the
+            reservation's, if it has one, otherwise none.
+        image: Default: the cluster's.
+        root_volume_gib: The size of each node's encrypted gp3 disk. Default: 200, or the image's size if more.
+        scratch_dir: Where local NVMe is mounted, on a type that has any. Default: ``/scratch``.
+        custom_slurm_settings: Parameters for the partition's line in slurm.conf. Default: none.
+        managed_policies: IAM policies, or their ARNs, for these nodes alone. Default: none.
+        role: Your own role in place of the one that pcluster makes. It needs pcluster's documented permissions.
+            Default: pcluster's.
+        compute_resource_name: The middle of each node's name, as in ``gpu-st-nodes-1``. Changing it removes the
+            nodes. Default: ``nodes``.
+    """
+
+    name: str
+    reservation: ReservedCapacity | None = None
+    instance_types: Sequence[str | ec2.InstanceType] = ()
+    min_count: float | None = None
+    max_count: float | None = None
+    spot: bool = False
+    exclusive: bool = False
+    efa: bool | None = None
+    placement_group: bool | str | None = None
+    image: ClusterImage | None = None
+    root_volume_gib: float | None = None
+    scratch_dir: str = "/scratch"
+    custom_slurm_settings: SlurmSettings = field(default_factory=dict)
+    managed_policies: Sequence[iam.IManagedPolicy | str] = ()
+    role: iam.IRole | None = None
+    compute_resource_name: str = "nodes"

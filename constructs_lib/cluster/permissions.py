@@ -1,0 +1,297 @@
+"""What the provider's role may do. pcluster gives CloudFormation no role, so this one makes every inner resource.
+
+CloudFormation updates the role before the cluster, and the role must still undo what the old config made. So only
+creating, attaching and passing follow the config. The rest is scoped by path, by name prefix or by the owner tag,
+none of which a rename changes.
+"""
+
+from typing import Any
+
+from aws_cdk import Aws
+
+from ..handlers.cluster.layout import METRIC_NAMESPACE, OWNER_TAG, REPORT_LOG_PREFIX
+from ..support.policies import Statement, allow, arn, aws_managed_policy_arn
+from .sections import iam_path, node_sections, texts_at, values_at
+
+_ANY = ["*"]
+
+
+def machine_statements(owner: str) -> list[Statement]:
+    """EC2, and the storage and login resources that a config may ask pcluster to manage."""
+    owned = _tagged("ResourceTag", owner)
+    return [
+        allow("ec2: Describe* GetSecurityGroupsForVpc", _ANY),
+        # AWS documents these on every resource: CloudFormation does not tag all of them as it makes them.
+        allow(
+            "ec2: AssociateAddress AttachNetworkInterface AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress "
+            "CreateFleet CreateLaunchTemplate CreateLaunchTemplateVersion CreateNetworkInterface CreatePlacementGroup "
+            "CreateSecurityGroup CreateTags DeleteLaunchTemplate DeleteNetworkInterface DeletePlacementGroup "
+            "DeleteSecurityGroup DeleteTags DisassociateAddress ModifyLaunchTemplate ModifyNetworkInterfaceAttribute "
+            "ReleaseAddress RevokeSecurityGroupEgress RevokeSecurityGroupIngress RunInstances",
+            _ANY,
+        ),
+        allow(
+            "ec2: CreateSnapshot DeleteVolume ModifyInstanceAttribute ModifyVolume ModifyVolumeAttribute "
+            "MonitorInstances TerminateInstances UnmonitorInstances UpdateSecurityGroupRuleDescriptionsEgress "
+            "UpdateSecurityGroupRuleDescriptionsIngress",
+            _ANY,
+            owned,
+        ),
+        allow("ec2: CreateSnapshot", [arn("ec2", "snapshot/*", account="")]),
+        allow("fsx: Describe* ListTagsForResource", _ANY),
+        allow(
+            "fsx: CreateBackup DeleteDataRepositoryAssociation DeleteFileSystem TagResource UntagResource "
+            "UpdateDataRepositoryAssociation UpdateFileSystem",
+            _ANY,
+            owned,
+        ),
+        allow("elasticfilesystem: Describe* ListTagsForResource", _ANY),
+        allow(
+            "elasticfilesystem: DeleteFileSystem DeleteMountTarget ModifyMountTargetSecurityGroups TagResource "
+            "UntagResource UpdateFileSystem",
+            _ANY,
+            owned,
+        ),
+        allow("autoscaling: Describe*", _ANY),
+        allow(
+            "autoscaling: CreateOrUpdateTags DeleteAutoScalingGroup DeleteLifecycleHook DeleteTags "
+            "UpdateAutoScalingGroup",
+            _ANY,
+            owned,
+        ),
+        allow("elasticloadbalancing: Describe*", _ANY),
+        allow(
+            "elasticloadbalancing: DeleteLoadBalancer DeleteTargetGroup ModifyTargetGroup RemoveTags SetSecurityGroups",
+            _ANY,
+            owned,
+        ),
+        allow("elasticloadbalancing: DeleteListener", [arn("elasticloadbalancing", "listener/net/*")]),
+        allow("resource-groups: GetGroupConfiguration ListGroupResources", _ANY),
+        allow("tag: GetResources", _ANY),
+        allow("kms: DescribeKey", _ANY),
+    ]
+
+
+def service_statements(owner: str) -> list[Statement]:
+    """The inner stack itself, and the services that run a cluster."""
+    stacks = [arn("cloudformation", "stack/*")]
+    log_groups = [
+        arn("logs", f"log-group:{prefix}*")
+        for prefix in ("/aws/parallelcluster/", "/aws/lambda/pcluster-", REPORT_LOG_PREFIX)
+    ]
+    return [
+        allow(
+            "cloudformation: DescribeStackEvents DescribeStackResource DescribeStackResources DescribeStacks "
+            "GetTemplate ListStackResources",
+            stacks,
+        ),
+        allow("cloudformation: CreateStack TagResource", stacks, _tagged("RequestTag", owner)),
+        allow(
+            "cloudformation: ContinueUpdateRollback DeleteStack TagResource UntagResource UpdateStack",
+            stacks,
+            _tagged("ResourceTag", owner),
+        ),
+        allow(
+            "dynamodb: CreateTable DeleteTable Describe* GetItem GetResourcePolicy ListTagsOfResource PutItem Query "
+            "TagResource UntagResource UpdateItem UpdateTable",
+            [arn("dynamodb", "table/parallelcluster-*")],
+        ),
+        allow(
+            "lambda: AddPermission CreateFunction DeleteFunction Get* InvokeFunction ListTags RemovePermission "
+            "TagResource UntagResource UpdateFunctionCode UpdateFunctionConfiguration",
+            [arn("lambda", "function:pcluster-*")],
+        ),
+        allow("logs: Describe*", _ANY),
+        allow(
+            "logs: CreateLogGroup CreateLogStream DeleteLogGroup DeleteMetricFilter DeleteRetentionPolicy "
+            "FilterLogEvents GetDataProtectionPolicy ListTagsForResource PutLogEvents PutMetricFilter "
+            "PutRetentionPolicy TagResource UntagResource",
+            log_groups,
+        ),
+        allow("cloudwatch: DescribeAlarms GetDashboard ListDashboards ListTagsForResource", _ANY),
+        allow(
+            "cloudwatch: DeleteAlarms DeleteDashboards PutCompositeAlarm PutDashboard PutMetricAlarm TagResource "
+            "UntagResource",
+            _ANY,
+        ),
+        allow("cloudwatch: PutMetricData", _ANY, {"StringEquals": {"cloudwatch:namespace": METRIC_NAMESPACE}}),
+        allow(
+            "route53: ChangeResourceRecordSets ChangeTagsForResource CreateHostedZone DeleteHostedZone GetChange "
+            "GetHostedZone ListQueryLoggingConfigs ListResourceRecordSets ListTagsForResource",
+            _ANY,
+        ),
+        allow(
+            "s3: AbortMultipartUpload CreateBucket DeleteObject DeleteObjectVersion GetBucketLocation "
+            "GetBucketVersioning GetObject GetObjectVersion ListBucket ListBucketVersions PutBucketPolicy "
+            "PutBucketVersioning PutEncryptionConfiguration PutObject",
+            [_s3("parallelcluster-*-v1-do-not-delete"), _s3("parallelcluster-*-v1-do-not-delete/*")],
+        ),
+        allow("s3: GetObject", [_s3(f"{Aws.REGION}-aws-parallelcluster/*")]),
+        allow("s3: DeleteObject GetObject ListBucket PutObject", [_s3(owner), _s3(f"{owner}/*")]),
+        allow(
+            "iam: GetInstanceProfile GetPolicy GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies", _ANY
+        ),
+        allow("ssm: GetCommandInvocation", _ANY),
+    ]
+
+
+def config_statements(document: Any, *, cluster_name: str, owner: str, asks_slurm: bool) -> list[Statement]:
+    """What follows from one config."""
+    statements = [
+        *_role_statements(document, cluster_name),
+        *_read_statements(document),
+        *_optional_resource_statements(document),
+    ]
+    if asks_slurm:
+        statements += [
+            allow("ssm: SendCommand", [arn("ssm", "document/AWS-RunShellScript", account="")]),
+            allow(
+                "ssm: SendCommand",
+                [arn("ec2", "instance/*")],
+                {"StringEquals": {f"ssm:resourceTag/{OWNER_TAG}": owner}},
+            ),
+        ]
+    return [statement for statement in statements if statement["Resource"]]
+
+
+def _role_statements(document: Any, cluster_name: str) -> list[Statement]:
+    nodes, path = node_sections(document), iam_path(document)
+    roles, profiles = [_iam(f"role{path}*")], [_iam(f"instance-profile{path}*")]
+    policies = [aws_managed_policy_arn("CloudWatchAgentServerPolicy")]
+    if any(values_at(document, "DeploymentSettings.LambdaFunctionsVpcConfig")):
+        policies.append(aws_managed_policy_arn("service-role/AWSLambdaVPCAccessExecutionRole"))
+    policies += texts_at(nodes, "Iam.AdditionalIamPolicies.Policy")
+
+    boundary = texts_at(document, "Iam.PermissionsBoundary")
+    bounded = {"ArnEquals": {"iam:PermissionsBoundary": boundary}} if boundary else {}
+    attachable = {"ArnEquals": {**bounded.get("ArnEquals", {}), "iam:PolicyARN": list(dict.fromkeys(policies))}}
+    statements = [
+        allow("iam: CreateRole PutRolePolicy", roles, bounded),
+        allow("iam: AttachRolePolicy", roles, attachable),
+        allow("iam: PutRolePermissionsBoundary" if boundary else "iam: DeleteRolePermissionsBoundary", roles, bounded),
+        allow("iam: DeleteRole DeleteRolePolicy DetachRolePolicy TagRole UntagRole", roles),
+        allow(
+            "iam: AddRoleToInstanceProfile CreateInstanceProfile DeleteInstanceProfile RemoveRoleFromInstanceProfile",
+            profiles,
+        ),
+        allow("iam: PassRole", [_iam(f"role{path}{cluster_name}/*"), *texts_at(nodes, "Iam.InstanceRole")]),
+        # pcluster's clean-up functions have their roles beside the clusters' paths, not under one.
+        allow(
+            "iam: PassRole",
+            texts_at(document, "Iam.Roles.LambdaFunctionsRole") or [_iam(f"role{path}*Cleanup*")],
+            {"StringEquals": {"iam:PassedToService": "lambda.amazonaws.com"}},
+        ),
+    ]
+    # A profile does not say which role it holds, so the best scope is its own path.
+    profile_paths = [profile.rpartition("/")[0] for profile in texts_at(nodes, "Iam.InstanceProfile")]
+    held_roles = [f"{path.replace(':instance-profile', ':role')}/*" for path in profile_paths if path]
+    to_ec2 = {"StringEquals": {"iam:PassedToService": f"ec2.{Aws.URL_SUFFIX}"}}
+    return [*statements, allow("iam: PassRole", held_roles, to_ec2)]
+
+
+def _read_statements(document: Any) -> list[Statement]:
+    """What pcluster's validators open, and the bucket that it is told to use."""
+    actions = [f"CustomActions.{action}" for action in ("OnNodeStart", "OnNodeConfigured", "OnNodeUpdated")]
+    urls = texts_at(node_sections(document), *(f"{a}.{key}" for a in actions for key in ("Script", "Sequence.Script")))
+    urls += texts_at(
+        document,
+        "Scheduling.SlurmSettings.CustomSlurmSettingsIncludeFile",
+        "AdditionalResources",
+        "DevSettings.ClusterTemplate",
+        "DevSettings.Cookbook.ChefCookbook",
+        "DevSettings.NodePackage",
+    )
+    objects = [_s3(url.removeprefix("s3://")) for url in urls if url.startswith("s3://")]
+    lustre = "SharedStorage.FsxLustreSettings"
+    linked = texts_at(
+        document,
+        f"{lustre}.ImportPath",
+        f"{lustre}.ExportPath",
+        f"{lustre}.DataRepositoryAssociations.DataRepositoryPath",
+    )
+    linked_buckets = [_s3(url.removeprefix("s3://").partition("/")[0]) for url in linked]
+    own_buckets = [_s3(name) for name in texts_at(document, "CustomS3Bucket")]
+    passwords = texts_at(
+        document, "DirectoryService.PasswordSecretArn", "Scheduling.SlurmSettings.Database.PasswordSecretArn"
+    )
+    munge_keys = texts_at(document, "Scheduling.SlurmSettings.MungeKeySecretArn")
+    return [
+        allow("s3: GetObject", list(dict.fromkeys(objects))),
+        allow("s3: GetBucketAcl GetBucketLocation GetBucketPolicy GetObject ListBucket", _with_objects(linked_buckets)),
+        allow(
+            "s3: AbortMultipartUpload DeleteObject DeleteObjectVersion GetBucketLocation GetBucketVersioning GetObject "
+            "GetObjectVersion ListBucket ListBucketVersions PutObject",
+            _with_objects(own_buckets),
+        ),
+        allow("secretsmanager: DescribeSecret", [arn for arn in passwords + munge_keys if ":ssm:" not in arn]),
+        allow("secretsmanager: GetSecretValue", munge_keys),
+        allow("ssm: GetParameter", [arn for arn in passwords if ":ssm:" in arn]),
+    ]
+
+
+def _optional_resource_statements(document: Any) -> list[Statement]:
+    managed = {
+        "".join(texts_at(storage, "StorageType"))
+        for storage in values_at(document, "SharedStorage")
+        if not _is_external(storage)
+    }
+    managed.update(texts_at(document, "HeadNode.SharedStorageType"))
+    statements, linked_services = [], []
+    if "Ebs" in managed and any(values_at(document, "SharedStorage")):
+        statements.append(allow("ec2: CreateVolume", _ANY))
+    if "Efs" in managed:
+        statements.append(allow("elasticfilesystem: CreateFileSystem CreateMountTarget TagResource", _ANY))
+        linked_services.append("elasticfilesystem")
+    if "FsxLustre" in managed:
+        creates = "fsx: CreateDataRepositoryAssociation CreateFileSystem CreateFileSystemFromBackup TagResource"
+        link_role = _iam("role/aws-service-role/s3.data-source.lustre.fsx.amazonaws.com/*")
+        statements += [allow(creates, _ANY), allow("iam: AttachRolePolicy PutRolePolicy", [link_role])]
+        linked_services += ["fsx", "s3.data-source.lustre.fsx"]
+    keys = texts_at(document, *(f"SharedStorage.{kind}Settings.KmsKeyId" for kind in ("Ebs", "Efs", "FsxLustre")))
+    key_arns = [key if key.startswith("arn:") else arn("kms", f"key/{key}") for key in keys]
+    statements.append(
+        allow("kms: CreateGrant Decrypt GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo", key_arns)
+    )
+    if any(str(value).lower() != "false" for value in values_at(document, "HeadNode.Networking.ElasticIp")):
+        statements.append(allow("ec2: AllocateAddress", _ANY))
+    if any(values_at(document, "LoginNodes.Pools")):
+        statements += [
+            allow("autoscaling: CreateAutoScalingGroup CreateOrUpdateTags PutLifecycleHook", _ANY),
+            allow(
+                "elasticloadbalancing: AddTags CreateListener CreateLoadBalancer CreateTargetGroup "
+                "ModifyListenerAttributes ModifyLoadBalancerAttributes ModifyTargetGroupAttributes",
+                _ANY,
+            ),
+        ]
+        linked_services += ["autoscaling", "elasticloadbalancing"]
+    if "SPOT" in texts_at(document, "Scheduling.SlurmQueues.CapacityType"):
+        linked_services.append("spot")
+    if linked_services:
+        services = {"StringEquals": {"iam:AWSServiceName": [f"{name}.amazonaws.com" for name in linked_services]}}
+        statements.append(allow("iam: CreateServiceLinkedRole", [_iam("role/aws-service-role/*")], services))
+    return statements
+
+
+def _is_external(storage: Any) -> bool:
+    sections = storage.values() if isinstance(storage, dict) else ()
+    return any(
+        section.keys() & {"FileSystemId", "VolumeId", "FileCacheId"}
+        for section in sections
+        if isinstance(section, dict)
+    )
+
+
+def _tagged(kind: str, owner: str) -> dict[str, Any]:
+    return {"StringEquals": {f"aws:{kind}/{OWNER_TAG}": owner}}
+
+
+def _iam(resource: str) -> str:
+    return arn("iam", resource, region="")
+
+
+def _s3(resource: str) -> str:
+    return arn("s3", resource, region="", account="")
+
+
+def _with_objects(buckets: list[str]) -> list[str]:
+    return [resource for bucket in dict.fromkeys(buckets) for resource in (bucket, f"{bucket}/*")]

@@ -1,0 +1,37 @@
+"""Reads a finished config document, which overrides may have bent into any shape."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+PCLUSTER_IAM_PATH = "/parallelcluster/"
+
+
+def values_at(document: Any, path: str) -> Iterator[Any]:
+    """Every value at a dotted path. A list on the way, or at the end, stands for each of its items."""
+    if isinstance(document, list):
+        for item in document:
+            yield from values_at(item, path)
+    elif not path:
+        yield document
+    elif isinstance(document, Mapping):
+        key, _, rest = path.partition(".")
+        if document.get(key) is not None:
+            yield from values_at(document[key], rest)
+
+
+def texts_at(document: Any, *paths: str) -> list[str]:
+    """The distinct strings at these paths."""
+    values = (value for path in paths for value in values_at(document, path))
+    return list(dict.fromkeys(value for value in values if isinstance(value, str)))
+
+
+def node_sections(document: Any) -> list[dict[str, Any]]:
+    """The head node, each queue and each login pool."""
+    paths = ("HeadNode", "Scheduling.SlurmQueues", "LoginNodes.Pools")
+    return [section for path in paths for section in values_at(document, path) if isinstance(section, dict)]
+
+
+def iam_path(document: Any) -> str:
+    """The path under which pcluster makes its roles: that of ``Iam.ResourcePrefix``, if it has one."""
+    prefix = "".join(texts_at(document, "Iam.ResourcePrefix"))
+    return prefix[: prefix.rfind("/") + 1] or PCLUSTER_IAM_PATH

@@ -1,0 +1,187 @@
+"""The handler's own calls to AWS. pcluster's are in ``pcluster_api``."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from .cluster_stack import ClusterStack
+from .errors import Failure
+from .layout import DRIFT_METRIC, IN_USE_TAG, METRIC_NAMESPACE, REPORT_LOG_PREFIX, STATE_KEY
+
+_REPORT_RETENTION_DAYS = 90
+_LONGEST_REPORT = 60_000
+_SLURM_SECONDS = 90
+# SSM's shell does not have Slurm on its path. Every state here is one in which a job holds a node.
+_LIST_JOBS = "/opt/slurm/bin/squeue --all --noheader --states=RUNNING,COMPLETING,CONFIGURING,SUSPENDED --format=%i"
+
+
+@cache
+def client(service: str) -> Any:
+    """A client that retries by itself for a few seconds. Longer faults are waited out by the state machine."""
+    config = Config(retries={"mode": "standard", "max_attempts": 4}, connect_timeout=10, read_timeout=30)
+    return boto3.client(service, config=config)
+
+
+def pages(service: str, call: str, key: str, **arguments: Any) -> Iterator[Any]:
+    """Every item of a paged answer."""
+    for page in client(service).get_paginator(call).paginate(**arguments):
+        yield from page.get(key, ())
+
+
+@contextmanager
+def ignoring(*codes: str) -> Iterator[None]:
+    """Pass over AWS errors with these codes."""
+    try:
+        yield
+    except ClientError as error:
+        if error.response["Error"]["Code"] not in codes:
+            raise
+
+
+class Account:
+    """One provider's view of its account. ``owner`` is the name of its bucket, and the value of its owner tag."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+
+    def start_workflow(self, workflow: str, request_id: str, state: str) -> None:
+        """Start a request's execution. It is named for the request, so a second delivery starts nothing."""
+        with ignoring("ExecutionAlreadyExists"):
+            client("stepfunctions").start_execution(stateMachineArn=workflow, name=request_id, input=state)
+
+    def earlier_request_is_running(self, workflow: str, request_id: str) -> bool:
+        """Whether an execution that began before this request's has not yet ended."""
+        running = pages(
+            "stepfunctions", "list_executions", "executions", stateMachineArn=workflow, statusFilter="RUNNING"
+        )
+        order = sorted((execution["startDate"], execution["name"]) for execution in running)
+        return bool(order) and order[0][1] != request_id
+
+    def stack(self, name_or_id: str) -> ClusterStack | None:
+        """The stack, if there is one."""
+        try:
+            return ClusterStack.read(client("cloudformation").describe_stacks(StackName=name_or_id)["Stacks"][0])
+        except ClientError as error:
+            if "does not exist" in str(error):
+                return None
+            raise
+
+    def delete_stack(self, stack: ClusterStack) -> None:
+        """Begin to delete a stack."""
+        client("cloudformation").delete_stack(StackName=stack.id)
+
+    def resume_rollback(self, stack: ClusterStack) -> None:
+        """Have a stack whose rollback failed try again."""
+        client("cloudformation").continue_update_rollback(StackName=stack.id)
+
+    def read_state(self) -> str | None:
+        """The stored records, if there are any."""
+        with ignoring("NoSuchKey"):
+            return str(client("s3").get_object(Bucket=self.owner, Key=STATE_KEY)["Body"].read().decode())
+        return None
+
+    def write_state(self, text: str) -> None:
+        """Store the records."""
+        self.write_files({STATE_KEY: text})
+
+    def write_files(self, files: Mapping[str, str]) -> None:
+        """Put objects in the provider's bucket."""
+        for key, text in files.items():
+            client("s3").put_object(Bucket=self.owner, Key=key, Body=text.encode())
+
+    def empty_bucket(self) -> None:
+        """Delete all that the handler has stored, so that CloudFormation can delete the bucket."""
+        for item in list(pages("s3", "list_objects_v2", "Contents", Bucket=self.owner)):
+            client("s3").delete_object(Bucket=self.owner, Key=item["Key"])
+
+    def mark_images_in_use(self, ami_ids: Sequence[str]) -> None:
+        """Tag AMIs, so that no pipeline's clean-up removes one that a cluster boots or may roll back to."""
+        if ami_ids:
+            client("ec2").create_tags(Resources=list(ami_ids), Tags=[{"Key": IN_USE_TAG, "Value": "true"}])
+
+    def ensure_spot_role(self) -> None:
+        """Make EC2's Spot role. Nothing else does, and without it no Spot node launches."""
+        # IAM answers InvalidInput when the role exists.
+        with ignoring("InvalidInput"):
+            client("iam").create_service_linked_role(AWSServiceName="spot.amazonaws.com")
+
+    def running_jobs(self, stack: ClusterStack) -> list[str]:
+        """Ask Slurm. EC2 cannot tell, since static nodes run whether or not they have jobs."""
+        ssm, node = client("ssm"), stack.head_node_id
+        status = "it is not known to Systems Manager"
+        with ignoring("InvalidInstanceId"):
+            command = ssm.send_command(
+                InstanceIds=[node], DocumentName="AWS-RunShellScript", Parameters={"commands": [_LIST_JOBS]}
+            )["Command"]["CommandId"]
+            status = "Pending"
+            for _ in range(_SLURM_SECONDS):
+                time.sleep(1)
+                with ignoring("InvocationDoesNotExist"):
+                    answer = ssm.get_command_invocation(CommandId=command, InstanceId=node)
+                    if answer["Status"] == "Success":
+                        return list(answer["StandardOutputContent"].split())
+                    status = f"{answer['Status']} {answer.get('StandardErrorContent', '')}".strip()
+                if not status.startswith(("Pending", "InProgress", "Delayed")):
+                    break
+        raise Failure(
+            f"The head node {node} could not be asked whether jobs are running ({status}), so nothing was stopped.",
+            "Check that it is running and has the AmazonSSMManagedInstanceCore policy, or stop the fleet yourself.",
+        )
+
+    def log_groups_of(self, stack: ClusterStack) -> list[str]:
+        """The log groups that a stack has made, which pcluster keeps when the stack goes."""
+        resources = pages("cloudformation", "list_stack_resources", "StackResourceSummaries", StackName=stack.id)
+        groups = (resource for resource in resources if resource["ResourceType"] == "AWS::Logs::LogGroup")
+        return [group["PhysicalResourceId"] for group in groups if group.get("PhysicalResourceId")]
+
+    def delete_log_groups(self, names: Sequence[str]) -> None:
+        """Delete log groups that may be gone already."""
+        for name in names:
+            with ignoring("ResourceNotFoundException"):
+                client("logs").delete_log_group(logGroupName=name)
+
+    def write_report(self, cluster_name: str, request_id: str, text: str) -> None:
+        """Write to a log group that belongs to no stack, and so outlives a rollback."""
+        logs, group = client("logs"), f"{REPORT_LOG_PREFIX}{cluster_name}"
+        with ignoring("ResourceAlreadyExistsException"):
+            logs.create_log_group(logGroupName=group)
+            logs.put_retention_policy(logGroupName=group, retentionInDays=_REPORT_RETENTION_DAYS)
+        with ignoring("ResourceAlreadyExistsException"):
+            logs.create_log_stream(logGroupName=group, logStreamName=request_id)
+        for start in range(0, len(text), _LONGEST_REPORT):
+            event = {"timestamp": int(time.time() * 1000), "message": text[start : start + _LONGEST_REPORT]}
+            logs.put_log_events(logGroupName=group, logStreamName=request_id, logEvents=[event])
+
+    def publish_drift(self, differs: bool) -> None:
+        """Set the metric behind the drift alarm."""
+        datum = {
+            "MetricName": DRIFT_METRIC,
+            "Dimensions": [{"Name": "Owner", "Value": self.owner}],
+            "Value": differs * 1,
+        }
+        client("cloudwatch").put_metric_data(Namespace=METRIC_NAMESPACE, MetricData=[datum])
+
+    def stack_events(self, stack_id: str) -> Iterator[Any]:
+        """A stack's events, newest first."""
+        return pages("cloudformation", "describe_stack_events", "StackEvents", StackName=stack_id)
+
+    def log_lines(self, group: str, *, since: float, **filters: str) -> list[str]:
+        """The first few matching lines of a log group, if it exists."""
+        with ignoring("ResourceNotFoundException"):
+            events = pages(
+                "logs",
+                "filter_log_events",
+                "events",
+                logGroupName=group,
+                startTime=int(since * 1000),
+                PaginationConfig={"MaxItems": 3},
+                **filters,
+            )
+            return [event["message"] for event in events]
+        return []

@@ -1,0 +1,107 @@
+"""Makes a cluster: the first one, or one that replaces another."""
+
+from typing import Any
+
+from . import delete, fleet, submission
+from .cluster_stack import ClusterStack, release
+from .documents import Document
+from .errors import Failure, Wait
+from .operation import Operation, Outcome
+from .records import Record
+from .update import converge
+
+_EXTERNAL_IDS = {"FileSystemId", "VolumeId", "FileCacheId"}
+
+
+def create(op: Operation, replaces: str | None = None) -> Outcome:
+    """Return once the template's cluster is up."""
+    name, physical_id = op.request.template.name, op.request.new_physical_id
+    stack, record = op.own_or_free(name), op.records.get(name)
+    if stack is None:
+        config = op.owned(op.request.template.config)
+        suppressed = submission.dry_run(op, config)
+        submission.prepare_account(op, config)
+        op.records.put(name, Record(physical_id=physical_id, replaces=replaces))
+        op.pcluster.create(name, config, suppressed)
+        raise Wait(f"the creation of {name}")
+    if stack.is_busy:
+        raise Wait(f"the stack {name}, which is {stack.status}")
+    if not stack.is_usable and not (record and record.established):
+        if record and record.physical_id == physical_id:
+            raise op.stack_failure(stack, f"The cluster {name} could not be created")
+        delete.remove(op, name)
+        raise Wait(f"the failed cluster {name} to go")
+
+    # It may be left from an attempt that CloudFormation gave up on, and have that attempt's config.
+    if record is None:
+        op.records.put(name, Record(physical_id=physical_id))
+    op.records.unlink(name)
+    op.records.change(name, physical_id=physical_id, replaces=replaces)
+    drift = converge(op, stack, lambda _, wanted: wanted)
+    op.records.change(name, established=True)
+    return Outcome(physical_id=physical_id, stack=stack, drift=drift)
+
+
+def replace(op: Operation) -> Outcome:
+    """Make the new cluster with the old one's fleet stopped. CloudFormation deletes the old one afterwards."""
+    template, old_name = op.request.template, op.request.current_name
+    delete.discard_replacements(op, old_name, keep=template.name)
+    new = op.own_or_free(template.name)
+    if old := op.own_stack(old_name):
+        _refuse_unsafe_replacement(op, old)
+        if old.is_busy:
+            raise Wait(f"the stack {old_name}, which is {old.status}")
+        if new is None:
+            submission.dry_run(op, op.owned(template.config))
+        if op.records.get(old_name) is None:
+            op.records.put(old_name, Record(physical_id=str(op.request.physical_id), established=True))
+        # Its static nodes fill the reservation. A broken cluster cannot be stopped, but may still be replaced.
+        if old.is_usable:
+            fleet.stop(op, old)
+        else:
+            fleet.confirm_jobs_may_end(op, old)
+    return create(op, replaces=old_name)
+
+
+def _refuse_unsafe_replacement(op: Operation, old: ClusterStack) -> None:
+    template, previous = op.request.template, op.request.previous
+    storage = previous.config.get("SharedStorage", [])
+    reasons = []
+    if previous.deletion_protection:
+        reasons.append("It has deletion protection. Turn deletion_protection off in a deploy of its own first.")
+    if release(template.version) < release(old.version):
+        reasons.append(
+            f"It is on pcluster {old.version}, which the older {template.version} can neither stop nor delete. To "
+            "downgrade, remove the cluster from the app and deploy, then add it with the older version."
+        )
+    if _iam_path(previous.config) != _iam_path(template.config):
+        reasons.append(
+            "The path of iam_resource_prefix changes, and the provider could then no longer delete the old roles. "
+            "Remove the cluster from the app and deploy, then add it with the new prefix."
+        )
+    if template.stop_fleet == "never":
+        reasons.append(f"That ends its jobs. Allow it with {fleet.OPT_IN}.")
+    if not template.accept_home_loss and not any(item["MountDir"].strip("/") == "home" for item in storage):
+        reasons.append(
+            "Its /home is on its head node, and would be lost with it. Copy what you need to a shared file system, "
+            "then set accept_home_loss=True."
+        )
+    reasons += [
+        f"pcluster made its storage {item['Name']}, and would delete it too. Give that DeletionPolicy: Retain in a "
+        "deploy of its own first."
+        for item in storage
+        if _is_deleted_with_cluster(item)
+    ]
+    if reasons:
+        heading = f"The new name {template.name} would replace the cluster {old.name}. Nothing was changed, because:"
+        raise Failure(heading, *(f"- {reason}" for reason in reasons))
+
+
+def _iam_path(config: Document) -> str:
+    prefix = str(config.get("Iam", {}).get("ResourcePrefix", ""))
+    return prefix[: prefix.rfind("/") + 1]
+
+
+def _is_deleted_with_cluster(storage: dict[str, Any]) -> bool:
+    settings = storage.get(f"{storage['StorageType']}Settings", {})
+    return not settings.keys() & _EXTERNAL_IDS and settings.get("DeletionPolicy", "Delete") == "Delete"

@@ -1,0 +1,124 @@
+"""Compares and combines config documents, place by place."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+Document = dict[str, Any]
+# A step is a key of a mapping, or the identifying key and value of a list's item.
+Place = tuple[str | tuple[str, Any], ...]
+
+_IDENTIFIERS = ("Name", "Key", "Policy", "InstanceType", "BucketName")
+_STRATEGY: Place = ("Scheduling", "SlurmSettings", "QueueUpdateStrategy")
+
+
+def differences(a: Any, b: Any, place: Place = ()) -> Iterator[Place]:
+    """The smallest places at which two documents differ. The order of named items does not count."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        for key in {**a, **b}:
+            yield from differences(a.get(key), b.get(key), (*place, key))
+    elif identifier := _identifier(a, b):
+        for value in dict.fromkeys(item[identifier] for item in (a or []) + (b or [])):
+            step = (identifier, value)
+            yield from differences(_child(a, step), _child(b, step), (*place, step))
+    elif a != b:
+        yield place
+
+
+def value_at(document: Any, place: Place) -> Any:
+    """The value at a place, or ``None``."""
+    for step in place:
+        document = _child(document, step)
+    return document
+
+
+def taking(document: Document, source: Document, places: list[Place]) -> Document:
+    """A copy of the document that has the source's values, or lack of one, at these places."""
+    result = deepcopy(document)
+    for place in places:
+        _put(result, place, deepcopy(value_at(source, place)))
+    return result
+
+
+def spelt_like(document: Document, deployed: Document) -> Document:
+    """The document with the deployed spelling of each value that is the same as text: to pcluster, 5 is not "5"."""
+    places = [
+        place
+        for place in differences(document, deployed)
+        if _as_text(value_at(document, place)) == _as_text(value_at(deployed, place))
+    ]
+    return taking(document, deployed, places)
+
+
+def only_asked_changes(deployed: Document, before: Document, after: Document) -> Document:
+    """``after``, except where the cluster differs from it at a place which this deploy does not change."""
+    leftovers = [
+        place
+        for place in differences(after, deployed)
+        if place != _STRATEGY and _as_text(value_at(before, place)) == _as_text(value_at(after, place))
+    ]
+    return taking(after, deployed, leftovers)
+
+
+def draining(document: Document) -> Document:
+    """A copy under which pcluster lets each node's jobs end before it replaces the node."""
+    result = deepcopy(document)
+    _put(result, _STRATEGY, "DRAIN")
+    return result
+
+
+def with_tag(document: Document, key: str, value: str) -> Document:
+    """A copy in which the cluster has this tag."""
+    result = deepcopy(document)
+    _put(result, ("Tags", ("Key", key)), {"Key": key, "Value": value})
+    return result
+
+
+def _as_text(value: Any) -> Any:
+    """The value as CloudFormation would hand it over."""
+    if isinstance(value, dict):
+        return {key: _as_text(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if value is None else str(value)
+
+
+def _identifier(a: Any, b: Any) -> str | None:
+    """The key that tells apart the items of both lists, if there is one. A missing list counts as an empty one."""
+    lists = [side for side in (a, b) if side is not None]
+    if not any(lists) or not all(isinstance(side, list) for side in lists):
+        return None
+    for key in _IDENTIFIERS:
+        names = [[item.get(key) if isinstance(item, dict) else None for item in side] for side in lists]
+        if all(all(isinstance(name, str) for name in side) and len(set(side)) == len(side) for side in names):
+            return key
+    return None
+
+
+def _child(parent: Any, step: str | tuple[str, Any]) -> Any:
+    if isinstance(step, str):
+        return parent.get(step) if isinstance(parent, dict) else None
+    items = parent if isinstance(parent, list) else []
+    return next((item for item in items if isinstance(item, dict) and item.get(step[0]) == step[1]), None)
+
+
+def _put(parent: Any, place: Place, value: Any) -> None:
+    step, rest = place[0], place[1:]
+    old = _child(parent, step)
+    if rest:
+        child = old if old is not None else {} if isinstance(rest[0], str) else []
+        _put(child, rest, value)
+        # A list that has lost its last item goes, as it would from a template.
+        value = None if child == [] else child
+    if isinstance(step, str):
+        if value is None:
+            parent.pop(step, None)
+        else:
+            parent[step] = value
+    elif old is None:
+        parent.extend([] if value is None else [value])
+    else:
+        index = parent.index(old)
+        parent[index : index + 1] = [] if value is None else [value]

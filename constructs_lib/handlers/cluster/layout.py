@@ -1,0 +1,12 @@
+"""Names that the construct and the handler share. Deployed clusters hold them, so none may change."""
+
+OWNER_TAG = "pcluster-cdk:owner"
+IN_USE_TAG = "pcluster-cdk:in-use"
+
+STATE_KEY = "state.json"
+STUB_KEY = "boot/stub.sh"
+SCRIPT_LIST_KEY = "boot/head-node.list"
+
+REPORT_LOG_PREFIX = "/pcluster-cdk/"
+METRIC_NAMESPACE = "pcluster-cdk"
+DRIFT_METRIC = "DiffersFromTemplate"

@@ -1,0 +1,104 @@
+"""FSx for OpenZFS, for home directories."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from aws_cdk import RemovalPolicy
+from aws_cdk import aws_fsx as fsx
+from constructs import Construct
+
+from ..config.findings import Finding, error
+from ..config.tokens import is_unknown
+from ..config.wording import shown
+from ..network.cluster_network import ClusterNetwork
+from ..support.numbers import as_number, number_or, range_findings
+from ..support.removal import KEEP
+from ..support.reporting import report
+from .fsx import FsxFileSystem, PortRange
+
+_PORTS = tuple(
+    PortRange(protocol, first, last)
+    for protocol in ("tcp", "udp")
+    for first, last in ((2049, 2049), (111, 111), (20001, 20003))
+)
+_THROUGHPUTS_MBPS = (64, 128, 256, 512, 1024, 2048, 3072, 4096)
+
+
+class OpenZfsFileSystem(FsxFileSystem):
+    """An NFS file system with daily backups, compressed with LZ4 and encrypted at rest.
+
+    Mount it at ``/home`` from a cluster's first deploy, so that home directories outlive the head node. pcluster
+    cannot add or change ``/home`` later.
+
+    Args:
+        scope: The parent construct.
+        id: The construct's id. Changing it makes a new, empty file system.
+        network: Where it is, and whose nodes may reach it.
+        storage_capacity_gib: From 64 to 524,288. It can grow in place, and never shrink. Default: 512.
+        throughput_capacity_mbps: 64, 128, 256, 512, 1024, 2048, 3072 or 4096. Default: 256.
+        high_availability: Whether a standby server waits in the same zone. Changing it replaces the file system.
+            Default: no.
+        backup_retention_days: How long each daily backup is kept, up to 90; 0 turns them off. Default: 30.
+        removal_policy: Default: kept on delete and on replacement, with its group, subnet and VPC, but not when
+            its own creation is rolled back.
+
+    Attributes:
+        volume_id: The root volume, which is what a cluster mounts.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        network: ClusterNetwork,
+        storage_capacity_gib: float = 512,
+        throughput_capacity_mbps: float = 256,
+        high_availability: bool = False,
+        backup_retention_days: float = 30,
+        removal_policy: RemovalPolicy = KEEP,
+    ) -> None:
+        # The security group decides who is a client. The head node copies /home into the volume as root.
+        clients = fsx.CfnFileSystem.ClientConfigurationsProperty(
+            clients="*", options=["rw", "crossmnt", "no_root_squash"]
+        )
+        super().__init__(
+            scope,
+            id,
+            network=network,
+            ports=_PORTS,
+            servers_call_back=False,
+            removal_policy=removal_policy,
+            file_system_type="OPENZFS",
+            storage_capacity=number_or(storage_capacity_gib),
+            open_zfs_configuration=fsx.CfnFileSystem.OpenZFSConfigurationProperty(
+                deployment_type="SINGLE_AZ_HA_1" if high_availability else "SINGLE_AZ_1",
+                throughput_capacity=number_or(throughput_capacity_mbps),
+                automatic_backup_retention_days=number_or(backup_retention_days),
+                copy_tags_to_backups=True,
+                copy_tags_to_volumes=True,
+                root_volume_configuration=fsx.CfnFileSystem.RootVolumeConfigurationProperty(
+                    data_compression_type="LZ4",
+                    nfs_exports=[fsx.CfnFileSystem.NfsExportsProperty(client_configurations=[clients])],
+                ),
+            ),
+        )
+        self.volume_id: str = self.resource.attr_root_volume_id
+        findings = [
+            *range_findings("openzfs-capacity", "storage_capacity_gib", storage_capacity_gib, 64, 524_288),
+            *range_findings("openzfs-backups", "backup_retention_days", backup_retention_days, 0, 90),
+            *_throughput_findings(throughput_capacity_mbps),
+        ]
+        report(self, findings)
+
+    def shared_storage_settings(self) -> dict[str, Any]:
+        """Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
+        return {"StorageType": "FsxOpenZfs", "FsxOpenZfsSettings": {"VolumeId": self.volume_id}}
+
+
+def _throughput_findings(mbps: object) -> Iterator[Finding]:
+    if not is_unknown(mbps) and as_number(mbps) not in _THROUGHPUTS_MBPS:
+        offered = ", ".join(map(str, _THROUGHPUTS_MBPS))
+        yield error(
+            "openzfs-throughput", f"{shown(mbps)} MB/s is not a throughput that FSx for OpenZFS offers. Use {offered}."
+        )

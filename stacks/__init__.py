@@ -1,0 +1,1 @@
+"""Reference deployments, written with the public API only."""
