@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from aws_cdk import Aws, CfnResource, IResolvable, Names, Stack
+from aws_cdk import Aws, CfnResource, IResolvable, Names
 from constructs import Construct
 
 from ..config.tokens import is_unknown
+from ..support.fingerprint import fingerprint
 from ..support.policies import arn
 from .documents import digest
 
@@ -32,7 +33,7 @@ class BuilderResources:
 
     def digest(self, *parts: Any) -> str:
         """A hash of plain data, in which a token counts as what it refers to, not as its number in this process."""
-        return digest(Stack.of(self.scope).resolve(parts) if is_unknown(repr(parts)) else parts)
+        return fingerprint(self.scope, list(parts)) if is_unknown(repr(parts)) else digest(*parts)
 
     def add(self, id: str, kind: str, properties: Mapping[str, Any], *, name: str | None = None) -> CfnResource:
         """One ``AWS::ImageBuilder::<kind>``, named ``<pipeline>-<name>``. A property that is ``None`` is left out."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import cast
+from typing import Any, cast
 
 from aws_cdk import Size
 from aws_cdk import aws_ec2 as ec2
@@ -13,6 +13,7 @@ from ..config.facts import Driver, ImageFacts
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..support.choices import OperatingSystem, PclusterVersion, plain
+from ..support.numbers import as_number, is_number
 
 ARCHITECTURES = ("x86_64", "arm64")
 AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
@@ -83,7 +84,7 @@ class ClusterImage:
             os=plain(os),
             pcluster_version=plain(pcluster_version),
             ami_id=str(ami_id),
-            label="the imported image" if is_unknown(ami_id) else f"the image {ami_id}",
+            label="<imported AMI>" if is_unknown(ami_id) else str(ami_id),
             architecture=plain_architecture(architecture),
             root_volume_gib=plain_gib(root_volume_gib),
             driver=cast("Driver | None", plain(driver)),
@@ -130,9 +131,9 @@ def plain_architecture(value: str | ec2.InstanceArchitecture | None) -> str | No
 
 def plain_gib(value: float | Size | None) -> float | None:
     """A size in GiB. A fraction is left for a rule to refuse."""
-    return value.to_bytes() / 2**30 if isinstance(value, Size) else value
+    return value.to_bytes() / 2**30 if isinstance(value, Size) else cast("float | None", as_number(value))
 
 
-def is_size(value: object) -> bool:
+def is_size(value: Any) -> bool:
     """Whether the value is a known, positive, whole number."""
-    return isinstance(value, int | float) and not isinstance(value, bool) and value > 0 and value % 1 == 0
+    return is_number(value) and bool(value > 0 and value % 1 == 0)

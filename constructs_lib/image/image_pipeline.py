@@ -151,11 +151,10 @@ class ImagePipeline(Construct):
         )
 
         moving_parent = settings.parent.parameter_name(settings.os, settings.architecture)
-        own_parameter = moving_parent if settings.parent.kind == "parameter" else None
         workflows, tests_hash = self._workflows()
         how_to_build = {
             "InfrastructureConfigurationArn": self._infrastructure(network, topic).ref,
-            "ExecutionRole": execution_role(self, own_parameter).attr_arn,
+            "ExecutionRole": execution_role(self, moving_parent).attr_arn,
             "Workflows": workflows,
             # As in pcluster build-image.
             "EnhancedImageMetadataEnabled": False,
@@ -193,7 +192,7 @@ class ImagePipeline(Construct):
             os=settings.os,
             pcluster_version=settings.pcluster_version,
             ami_id=ami_id,
-            label=f"the image of {self.node.path}",
+            label=self.node.path,
             architecture=settings.architecture,
             root_volume_gib=settings.root_volume_gib,
             driver=settings.driver,

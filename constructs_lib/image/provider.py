@@ -6,13 +6,14 @@ from typing import Any
 
 from aws_cdk import Aws, CfnResource, Token
 from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
 from ..runtime.pcluster_function import PclusterFunction
 from ..support.nag import acknowledge
 from ..support.policies import Statement, allow, arn, policy_document
 from .builder_resources import BuilderResources
-from .roles import attach_policy, parameter_arn
+from .roles import attach_policy, parameter_arns
 from .settings import BuildSettings
 from .tags import IN_USE_TAG, OWNER_TAG
 
@@ -128,19 +129,12 @@ class ImageProvider(Construct):
         return resource
 
     def _bucket(self) -> tuple[CfnResource, CfnResource]:
-        blocks = ("BlockPublicAcls", "BlockPublicPolicy", "IgnorePublicAcls", "RestrictPublicBuckets")
-        encryption = [{"ServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}}]
-        bucket = CfnResource(
-            self,
-            "Bucket",
-            type="AWS::S3::Bucket",
-            properties={
-                "BucketEncryption": {"ServerSideEncryptionConfiguration": encryption},
-                "PublicAccessBlockConfiguration": dict.fromkeys(blocks, True),
-            },
+        private = s3.CfnBucket.PublicAccessBlockConfigurationProperty(
+            block_public_acls=True, block_public_policy=True, ignore_public_acls=True, restrict_public_buckets=True
         )
+        bucket = s3.CfnBucket(self, "Bucket", public_access_block_configuration=private)
         acknowledge(bucket, {"S1": "It holds only an AMI id and a document that AWS publishes."})
-        bucket_arn = attribute(bucket, "Arn")
+        bucket_arn = bucket.attr_arn
         only_tls = {
             "Effect": "Deny",
             "Principal": {"AWS": "*"},
@@ -148,8 +142,10 @@ class ImageProvider(Construct):
             "Resource": [bucket_arn, f"{bucket_arn}/*"],
             "Condition": {"Bool": {"aws:SecureTransport": "false"}},
         }
-        properties = {"Bucket": bucket.ref, "PolicyDocument": policy_document([only_tls])}
-        return bucket, CfnResource(self, "BucketPolicy", type="AWS::S3::BucketPolicy", properties=properties)
+        policy = s3.CfnBucketPolicy(
+            self, "BucketPolicy", bucket=bucket.ref, policy_document=policy_document([only_tls])
+        )
+        return bucket, policy
 
     def _statements(self, bucket_arn: str, parent_parameter: str | None) -> list[Statement]:
         ours_and_unused = {
@@ -163,8 +159,8 @@ class ImageProvider(Construct):
             allow("s3: GetObject PutObject DeleteObject", [f"{bucket_arn}/*"]),
             # Without it, a missing object is reported as a refusal.
             allow("s3: ListBucket", [bucket_arn]),
-            *([allow("ssm: GetParameter", [parameter_arn(parent_parameter)])] if parent_parameter else []),
-            allow("ssm: DeleteParameter", [parameter_arn(self.candidate_parameter_name)]),
+            *([allow("ssm: GetParameter", parameter_arns(parent_parameter))] if parent_parameter else []),
+            allow("ssm: DeleteParameter", parameter_arns(self.candidate_parameter_name)),
             allow("ec2: DescribeImages", ["*"]),
             allow("ec2: DeregisterImage", [arn("ec2", "image/*", region="*", account="*")], ours_and_unused),
             allow("ec2: DeleteSnapshot", [arn("ec2", "snapshot/*", region="*", account="*")], built),

@@ -133,12 +133,13 @@ class Recipe:
         if self._resources.scope.node.try_find_child(id):
             id += str(len(self._steps))
             content_hash = digest(id)
-        if component.kind == "document":
-            source = {"Uri": self._asset(id, component.content, ".yaml").s3_object_url}
-        elif len(text) > INLINE_LIMIT and component.kind == "script":
+        if 0 < len(text) <= INLINE_LIMIT:
+            source = {"Data": text}
+        elif component.kind == "script":
             source = {"Data": self._download(id, component)}
         else:
-            source = {"Data": text}
+            # From S3, where neither CDK nor CloudFormation reads anything into a user's own document.
+            source = {"Uri": self._asset(id, component.content or text.encode(), ".yaml").s3_object_url}
         self._component(id, component.kind, content_hash, source, parameters)
 
     def _download(self, id: str, component: ImageComponent) -> str:

@@ -22,10 +22,12 @@ def attach_policy(scope: Construct, id: str, role: iam.IRole, statements: Sequen
     return policy
 
 
-def parameter_arn(name: str) -> str:
-    """The ARN of an SSM parameter. AWS's public ones are matched in any account, as none can use their prefix."""
+def parameter_arns(name: str) -> list[str]:
+    """What a policy calls an SSM parameter. AWS's public ones are matched in any account: none can use their prefix."""
     account = "*" if name.startswith("/aws/service/") else Aws.ACCOUNT_ID
-    return arn("ssm", f"parameter/{name.removeprefix('/')}", account=account)
+    # A token may or may not bring its own leading slash.
+    paths = [f"/{name.removeprefix('/')}", *([name] if name.startswith("${Token[") else [])]
+    return [arn("ssm", f"parameter{path}", account=account) for path in paths]
 
 
 def instance_role(scope: Construct, owner: str) -> iam.Role:
@@ -59,7 +61,7 @@ def execution_role(scope: Construct, parent_parameter: str | None) -> iam.CfnRol
     policies = None
     # The managed policy covers AWS's public parameters.
     if parent_parameter and not parent_parameter.startswith("/aws/service/"):
-        document = policy_document([allow("ssm: GetParameter", [parameter_arn(parent_parameter)])])
+        document = policy_document([allow("ssm: GetParameter", parameter_arns(parent_parameter))])
         policies = [iam.CfnRole.PolicyProperty(policy_name="ReadParent", policy_document=document)]
     role = iam.CfnRole(
         scope,

@@ -1,29 +1,24 @@
 """A pipeline's arguments, with their defaults filled in and their mistakes found."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..config import instances, versions
 from ..config.facts import Driver
-from ..config.findings import Finding, error, warning
+from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import did_you_mean, listed, shown
 from ..support.choices import plain
+from ..support.numbers import as_number
 from .cluster_image import ARCHITECTURES, NvidiaDriver, is_size, plain_architecture, plain_gib
+from .machines import default_builder, default_testers, machine_findings
 from .parent_image import DLAMI_OSES, ParentImage
 
 #: The free space that a build must start with.
 NEEDED_GIB = 30
 _DLAMI_GIB = 75
-# Each sustains about 600 MB/s to EBS. The second is for a build that installs the driver, which needs a GPU.
-_BUILDERS = {"x86_64": ("c6i.4xlarge", "g4dn.4xlarge"), "arm64": ("c7g.4xlarge", "g5g.4xlarge")}
-# No small Arm type has both a GPU and local NVMe, so two share the job.
-_GPU_TESTERS = {"x86_64": ["g4dn.xlarge"], "arm64": ["g5g.xlarge", "m6gd.large"]}
-_CPU_TESTERS = {"x86_64": ["m6id.large"], "arm64": ["m6gd.large"]}
-# An image may have ten workflows, and one of them builds it.
-_MOST_TESTERS = 9
 
 _T = TypeVar("_T")
 
@@ -72,9 +67,10 @@ class Arguments:
         """A whole number within its bounds, and known at synth."""
         if value is None:
             return default
-        if is_size(value) and least <= value <= most:
-            return int(value)
-        self.refuse(name, value, f"Give a whole number from {least} to {most}, or leave it out for {default}.")
+        number = as_number(value)
+        if is_size(number) and least <= number <= most:
+            return int(number)
+        self.refuse(name, value, f"Write out a whole number from {least} to {most}, or leave it out for {default}.")
         return default
 
     def instances_of(self, name: str, values: Any, kind: type[_T]) -> list[_T]:
@@ -82,7 +78,7 @@ class Arguments:
         found = _as_list(values)
         for value in found:
             if not isinstance(value, kind):
-                self.refuse(name, value, f"Give a {kind.__name__}.")
+                self.refuse(name, value, f"Give an instance of {kind.__name__}.")
         return [value for value in found if isinstance(value, kind)]
 
     def build_settings(
@@ -110,8 +106,10 @@ class Arguments:
         parent = self._parent(parent, driver)
         has_driver = driver == "open" if parent.has_driver is None else parent.has_driver
         installs_driver = driver != "none" and not has_driver
-        default_testers = (_CPU_TESTERS if driver == "none" else _GPU_TESTERS)[architecture]
-        testers = default_testers if test_instance_types is None else _as_list(test_instance_types)
+        builder = build_instance_type or default_builder(architecture, installs_driver=installs_driver)
+        testers = (
+            default_testers(architecture, driver) if test_instance_types is None else _as_list(test_instance_types)
+        )
         settings = BuildSettings(
             os=self.choice("os", plain(os), list(DLAMI_OSES)),
             pcluster_version=version,
@@ -129,11 +127,11 @@ class Arguments:
             throughput_mibps=self.number(
                 "build_throughput_mibps", build_throughput_mibps, least=125, most=1000, default=625
             ),
-            build_instance_type=self._type(build_instance_type or _BUILDERS[architecture][installs_driver]),
+            build_instance_type=self._type(builder),
             test_instance_types=tuple(dict.fromkeys(map(self._type, testers))),
             chef_attributes=self._attributes(chef_attributes, driver if installs_driver else None),
         )
-        self.findings += [*_machine_findings(settings), *_builder_findings(settings), *_tester_findings(settings)]
+        self.findings += machine_findings(settings)
         return settings
 
     def _parent(self, value: object, driver: str) -> ParentImage:
@@ -176,55 +174,3 @@ def _as_list(values: object) -> list[Any]:
     if values is None:
         return []
     return list(values) if isinstance(values, Sequence) and not isinstance(values, str | Mapping) else [values]
-
-
-def _machine_findings(settings: BuildSettings) -> Iterator[Finding]:
-    for name in dict.fromkeys([settings.build_instance_type, *settings.test_instance_types]):
-        info = instances.lookup(name)
-        if info and info.architecture != settings.architecture:
-            yield error(
-                "image-architecture",
-                f"{name} is {info.architecture}, and the pipeline builds {settings.architecture}. "
-                "Choose another type, or set architecture.",
-            )
-
-
-def _builder_findings(settings: BuildSettings) -> Iterator[Finding]:
-    builder = instances.lookup(settings.build_instance_type)
-    if not builder:
-        return
-    without_gpu, with_gpu = _BUILDERS[settings.architecture]
-    if settings.installs_driver and not builder.gpu_name:
-        yield error(
-            "image-builder-gpu",
-            f"This build installs the NVIDIA driver, and {builder.name} has no GPU. Use a type such as {with_gpu}.",
-        )
-    if 0 < builder.ebs_maximum_mbps < 0.9 * settings.throughput_mibps:
-        yield warning(
-            "image-builder-slow",
-            f"{builder.name} moves at most {builder.ebs_maximum_mbps} MB/s to a volume that is paid for "
-            f"{settings.throughput_mibps}. Use a type such as {with_gpu if settings.installs_driver else without_gpu}, "
-            "or lower build_throughput_mibps.",
-        )
-
-
-def _tester_findings(settings: BuildSettings) -> Iterator[Finding]:
-    testers = settings.test_instance_types
-    (example,) = _CPU_TESTERS[settings.architecture]
-    if not 1 <= len(testers) <= _MOST_TESTERS:
-        yield error(
-            "image-test-instance-types",
-            f"test_instance_types has {len(testers)} types. Give 1 to {_MOST_TESTERS}, such as {example}.",
-        )
-    elif testers == (settings.build_instance_type,):
-        yield warning(
-            "image-test-weak",
-            f"The image is tested only on {shown(testers[0])}, which built it, so what ties it to that type will "
-            f"not show. Add a type such as {example}.",
-        )
-    elif all(info and not info.local_nvme_gib for info in map(instances.lookup, testers)):
-        yield warning(
-            "image-test-weak",
-            f"No test type ({listed(testers, 'and')}) has local NVMe, which renames a node's network interface. "
-            f"Add a type such as {example}.",
-        )

@@ -17,7 +17,7 @@ check_network() {
 }
 
 has_nvidia_gpu() {
-  grep -qsx 0x10de /dev/null /sys/bus/pci/devices/*/vendor
+  grep -qsx 0x10de /sys/bus/pci/devices/*/vendor </dev/null
 }
 
 check_driver() {
@@ -36,7 +36,7 @@ check_versions() {
   [[ $(uname -r) == "$recorded" ]] ||
     fault "The image boots kernel $(uname -r) and was built on $recorded. A package brought in a new kernel."
   for name in CUDA NCCL; do
-    present=$(value_in <(installed_versions) "$name")
+    present=$(installed_versions | value_in - "$name")
     for version in $(value_in /etc/pcluster-cdk/parent.env "$name"); do
       [[ " $present " == *" $version "* ]] || fault "The parent's $name $version is gone."
     done
