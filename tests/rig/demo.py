@@ -49,9 +49,11 @@ def print_table(rows):
 
 
 def show_cluster(aws):
-    (stack,) = [name for name in aws.inventory()["stacks"] if "HeadNode" in aws.resources(name, "AWS::EC2::Instance")]
-    cluster = aws.pcluster("describe-cluster", "--cluster-name", stack)
-    config = aws.cluster_config(stack)
+    (name,) = [
+        sent["ResourceProperties"]["ClusterName"] for sent in aws.custom_resource_requests("Custom::ParallelCluster")
+    ]
+    cluster = aws.pcluster("describe-cluster", "--cluster-name", name)
+    config = aws.cluster_config(name)
     mounts = [f"{storage['MountDir']} ({storage['StorageType']})" for storage in config["SharedStorage"]]
     print()
     print_table(

@@ -6,7 +6,7 @@ import re
 
 from ministack import app
 from ministack.core import iam_evaluator
-from ministack.services import ec2, iam
+from ministack.services import cloudwatch_logs, ec2, iam, lambda_svc
 from ministack.services.cloudformation import handlers
 
 from ..account import ACCOUNT, REGION
@@ -121,7 +121,22 @@ def _cloudwatch(action, resource, params):
 CHECKS = {"monitoring": _cloudwatch, "cloudformation": _cloudformation, "ec2": _ec2, "ssm": _ssm, "iam": _iam}
 
 
+def emit_logs(original, function, *args, **kwargs):
+    """Lambda writes with the function's role, so only a role that may create a log group brings a deleted one back."""
+    config = function.get("config") or function
+    group = (config.get("LoggingConfig") or {}).get("LogGroup") or f"/aws/lambda/{config['FunctionName']}"
+    policies = iam_evaluator._gather_role_policies(config["Role"].rpartition("/")[2], ACCOUNT)
+    request = ("logs:CreateLogGroup", arn("logs", f"log-group:{group}:*"), REGION)
+    verdict = iam_evaluator.evaluate(
+        iam_evaluator.EvalContext(config["Role"], "AssumedRole", ACCOUNT, *request), policies
+    )
+    if group in cloudwatch_logs._log_groups or verdict.decision == "Allow":
+        original(function, *args, **kwargs)
+
+
 def install():
+    replaces(lambda_svc, "_emit_lambda_logs")(emit_logs)
+
     @replaces(app, "pin_request_origin")
     def count_as_tls(original, source_ip, secure):
         original(source_ip, True)  # CDK's buckets deny plain HTTP

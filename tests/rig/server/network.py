@@ -76,7 +76,7 @@ def update_interface(interface_id, old, new):
 
 def create_address(props, name):
     address = {"AllocationId": new_id("eipalloc"), "PublicIp": ec2._random_ip("198.18")}
-    ec2._addresses[address["AllocationId"]] = {**address, "Domain": "vpc"}
+    ec2._addresses[address["AllocationId"]] = {**address, "Domain": "vpc", "AssociationId": None, "InstanceId": None}
     return address["PublicIp"], address
 
 
