@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 from aws_cdk import Aws, Duration, IgnoreMode, RemovalPolicy
 from aws_cdk import aws_iam as iam
@@ -77,6 +78,10 @@ class PclusterFunction(Construct):
             log_group=self.log_group,
             environment=dict(environment or {}),
         )
+        # CDK makes the function wait for the role, which it refers to anyway, and cfn-lint objects to that.
+        resource = cast(Construct, self.function.node.default_child)
+        resource.node.remove_dependency(self.role)
+        resource.node.add_dependency(*(child for child in self.role.node.children if isinstance(child, iam.Policy)))
         acknowledge(self.function, {"L1": "AWS builds its ParallelCluster layer for this one Python version."})
 
     def _published_layer(self, pcluster_version: str, runtime: str) -> lambda_.ILayerVersion:
