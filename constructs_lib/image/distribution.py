@@ -16,7 +16,7 @@ from .builder_resources import without_none
 if TYPE_CHECKING:
     from aws_cdk import aws_kms as kms
 
-_COPY_ACTIONS = "CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo"
+_EBS_ACTIONS = "CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,14 +77,25 @@ class Destinations:
             yield f"The key of the copy in {where} is in {key_region[0]}. Give a key in the copy's region."
 
     def share_keys(self) -> None:
-        """Let the other accounts read what they copy. An imported key's policy is left to its owner."""
+        """Let each account that has an image use its key through EC2, as AWS's own key for EBS does.
+
+        Otherwise a head node could launch no node from the image. An imported key's policy is left to its owner.
+        """
+        accounts_by_key: dict[kms.IKey, list[str]] = {}
         for copy in self._all:
-            accounts = [iam.AccountPrincipal(each) for each in copy.account_ids if _matches(r"\d{12}", each)]
-            for key in dict.fromkeys([self._kms_key, copy.kms_key]):
-                if key and accounts:
-                    actions = [f"kms:{action}" for action in _COPY_ACTIONS.split()]
-                    statement = iam.PolicyStatement(principals=accounts, actions=actions, resources=["*"])
-                    key.add_to_resource_policy(statement, allow_no_op=True)
+            for key in filter(None, [self._kms_key, copy.kms_key]):
+                accounts_by_key.setdefault(key, [Aws.ACCOUNT_ID]).extend(map(str, copy.account_ids))
+        for key, accounts in accounts_by_key.items():
+            statement = iam.PolicyStatement(
+                principals=[iam.AnyPrincipal()],
+                actions=[f"kms:{action}" for action in _EBS_ACTIONS.split()],
+                resources=["*"],
+                conditions={
+                    "StringEquals": {"kms:CallerAccount": list(dict.fromkeys(accounts))},
+                    "StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"},
+                },
+            )
+            key.add_to_resource_policy(statement, allow_no_op=True)
 
     def distributions(self, *, name: str, tags: Mapping[str, str], parameter: str | None) -> list[dict[str, Any]]:
         """The ``Distributions`` of a configuration. ``parameter`` is set to the AMI's id, at home only."""

@@ -65,7 +65,8 @@ class ImagePipeline(Construct):
             driver, m6id.large or m6gd.large.
         schedule: When to build a candidate if the parent has moved; ``None`` for never. Default: Sundays, 03:00 UTC.
         keep_candidates: How many unused candidates are kept. Default: 3.
-        kms_key: Encrypts the build volume and the AMI. Default: the account's default key for EBS.
+        kms_key: Encrypts the build volume and the AMI. Its policy is opened to this account's use of it through
+            EC2, so that nodes can boot. Default: the account's default key for EBS.
         copies: Other regions and accounts that get each image. Default: none.
         topic: Is told the outcome of every build. Default: none; see also ``on_build_failed``.
         pcluster_layer: A Lambda layer with this version of pcluster. Default: AWS's.

@@ -103,9 +103,7 @@ def ami_settings(template, id):
 
 
 def test_the_template_passes_cfn_lint_and_cdk_nag_and_gives_no_warning(full, full_template):
-    # CDK's own Lambda construct repeats a dependency.
-    findings = lint_findings(full_template)
-    assert [finding for finding in findings if "HandlerRole" not in finding or "W3005" not in finding] == []
+    assert lint_findings(full_template) == []
     assert nag_findings(full) == []
     assert synth_warnings(full) == []
 
@@ -264,7 +262,11 @@ def test_copies_and_their_keys(full_template):
     assert (far["KmsKeyId"], "TargetAccountIds" in far) == (FAR_KEY, False)
     assert properties(full_template, "ImagesProviderHousekeeping")["Regions"] == [{"Ref": "AWS::Region"}, "eu-west-1"]
     _, shared = properties(full_template, "Key")["KeyPolicy"]["Statement"]
-    assert "222222222222" in flat(shared["Principal"]["AWS"]) and "kms:ReEncryptFrom" in shared["Action"]
+    assert {"kms:CreateGrant", "kms:ReEncryptFrom"} <= set(shared["Action"])
+    assert shared["Condition"] == {
+        "StringEquals": {"kms:CallerAccount": home["TargetAccountIds"]},
+        "StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"},
+    }
     assert '"Keep": 5' in flat(properties(full_template, "ImagesProviderSweep")["Targets"][0]["Input"])
 
 
