@@ -69,6 +69,11 @@ def test_a_lambda_cannot_connect_elsewhere(account, decoy, name):
     assert not decoy.was_reached()
 
 
+def test_cdk_keeps_its_files_in_the_rigs_home(account):
+    account.bootstrap()
+    assert (account.directory / "home" / ".cdk" / "cache" / "accounts_partitions.json").exists()
+
+
 def is_alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -1,5 +1,10 @@
 // Loaded by every Node process that the rig starts: it can connect to the emulator and to nothing else.
 const net = require("node:net");
+const os = require("node:os");
+
+// cdk asks the system, not HOME, where the user's home is.
+const userInfo = os.userInfo;
+os.userInfo = (...args) => ({ ...userInfo(...args), homedir: process.env.HOME });
 
 const connect = net.Socket.prototype.connect;
 net.Socket.prototype.connect = function (...args) {
