@@ -31,9 +31,11 @@ from .head_node_boot import HeadNodeBoot
 from .node_access import NodeAccess
 from .nodes import HeadNode, SlurmQueue, SlurmSettings
 from .provider import ClusterProvider
-from .sections import iam_path
+from .sections import iam_path, values_at
 
 RESOURCE_TYPE = "Custom::ParallelCluster"
+# pcluster takes 40, and a rule reports any more than that.
+_MOST_TAGS = 39
 
 
 @jsii.implements(ec2.IConnectable, iam.IGrantable, ITaggableV2)
@@ -305,6 +307,9 @@ class SlurmCluster(Construct):
                 "cluster's name, so give one of them another."
             )
             yield error("cluster-name", message)
+        if len(tags := list(values_at(self._document, "Tags"))) == _MOST_TAGS + 1:
+            message = f"The cluster has {len(tags)} tags. Give at most {_MOST_TAGS}: one more marks it as this stack's."
+            yield error("owner-tag", message, ("Tags",))
         yield from blueprint.findings()
         version = blueprint.pcluster_version or schema_version(None)
         yield from rules.check(self._document, version, blueprint.facts(self.cluster_name))

@@ -1,0 +1,150 @@
+"""A cluster among other constructs, stacks and clusters."""
+
+import json
+
+import pytest
+from aws_cdk import App, NestedStack, PermissionsBoundary, RemovalPolicy, Stack
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_secretsmanager as secretsmanager
+
+from constructs_lib import CapacityReservation, HeadNode, LustreFileSystem, SlurmCluster, SlurmQueue
+from tests.example import config_of, properties_of, queues_of, small_cluster
+from tests.synth import nag_findings, new_network, new_stack, only, resources, template_of
+
+CPU = SlurmQueue(name="cpu", instance_types=["c6i.xlarge"])
+
+
+def named(template, kind, prefix):
+    ((name, resource),) = (item for item in resources(template, kind).items() if item[0].startswith(prefix))
+    return name, resource["Properties"]
+
+
+def test_a_grant_reaches_every_node_and_the_users_own_nag_run():
+    cluster = small_cluster()
+    s3.Bucket.from_bucket_name(cluster.node.scope, "Bucket", "datasets").grant_read(cluster)
+    cluster.add_queue(SlurmQueue(name="late", instance_types=["c6i.xlarge"]))
+    name, policy = named(template_of(cluster), "AWS::IAM::ManagedPolicy", "ClusterNodesGrants")
+    assert "s3:GetObject*" in policy["PolicyDocument"]["Statement"][0]["Action"]
+    for node in (config_of(cluster)["HeadNode"], *queues_of(cluster).values()):
+        assert {"Policy": {"Ref": name}} in node["Iam"]["AdditionalIamPolicies"]
+    assert {path for _, path in nag_findings(cluster)} == {"Stack/Cluster/Nodes/Grants/Resource"}
+
+
+def test_a_resource_policy_names_this_clusters_roles_and_no_others():
+    cluster = small_cluster()
+    stack = Stack.of(cluster)
+    secretsmanager.Secret(stack, "Secret", encryption_key=kms.Key(stack, "Key")).grant_read(cluster)
+    statements = only(template_of(stack), "AWS::KMS::Key")["Properties"]["KeyPolicy"]["Statement"]
+    (ours,) = (statement for statement in statements if "ArnLike" in statement.get("Condition", {}))
+    assert ":role/parallelcluster/small/*" in json.dumps(ours["Condition"]["ArnLike"]["aws:PrincipalArn"])
+
+
+def test_a_database_in_the_networks_stack_lets_the_cluster_in_with_no_cycle():
+    app = App()
+    network = new_network(Stack(app, "Base"))
+    group = ec2.SecurityGroup(network.node.scope, "Database", vpc=network.vpc)
+    cluster = SlurmCluster(
+        Stack(app, "Hpc"), "Cluster", network=network, os="ubuntu2204", pcluster_version="3.16.1", queues=[CPU]
+    )
+    ec2.Connections(security_groups=[group], default_port=ec2.Port.tcp(3306)).allow_default_port_from(cluster)
+    _, rule = named(template_of(network), "AWS::EC2::SecurityGroupIngress", "Database")
+    assert rule["FromPort"] == 3306
+    assert "NodeSecurityGroup" in json.dumps(rule["SourceSecurityGroupId"])
+
+
+@pytest.mark.parametrize("default_strength", ["strong", "weak"])
+def test_references_across_stacks_have_their_own_strength_whatever_the_default(default_strength):
+    app = App(context={"@aws-cdk/core:defaultCrossStackReferences": default_strength})
+    network = new_network(Stack(app, "Base"))
+    data = LustreFileSystem(network.node.scope, "Data", network=network, storage_capacity_gib=1200)
+    gpus = CapacityReservation(
+        Stack(app, "Gpus"), "Gpus", network=network, instance_type="p5.48xlarge", instance_count=2
+    )
+    cluster = SlurmCluster(
+        Stack(app, "Hpc"),
+        "Cluster",
+        network=network,
+        os="ubuntu2204",
+        pcluster_version="3.16.1",
+        mounts={"/fsx": data},
+        queues=[SlurmQueue(name="gpu", reservation=gpus)],
+    )
+    queue, (storage,) = queues_of(cluster)["gpu"], config_of(cluster)["SharedStorage"]
+    networking = queue["Networking"]
+    strong = [*networking["SubnetIds"], *networking["SecurityGroups"], storage["FsxLustreSettings"]["FileSystemId"]]
+    weak = [queue["CapacityReservationTarget"]["CapacityReservationId"], networking["PlacementGroup"]["Name"]]
+    assert [list(value) for value in strong + weak] == [["Fn::ImportValue"]] * 3 + [["Fn::GetStackOutput"]] * 2
+    assert properties_of(cluster)["Fingerprints"] == [gpus.fingerprint]
+
+
+def test_versions_live_side_by_side_each_on_its_own_layer_and_runtime():
+    network = new_network()
+    versions = {"3.14.2": "python3.12", "3.15.1": "python3.12", "3.16.1": "python3.12", "3.16.2": "python3.14"}
+    for index, version in enumerate(versions):
+        SlurmCluster(
+            network.node.scope, f"C{index}", network=network, os="ubuntu2204", pcluster_version=version, queues=[CPU]
+        )
+    template = template_of(network)
+    for index, (version, runtime) in enumerate(versions.items()):
+        assert named(template, "AWS::Lambda::Function", f"C{index}")[1]["Runtime"] == runtime
+        layer = named(template, "AWS::Lambda::LayerVersion", f"C{index}")[1]
+        assert layer["Content"]["S3Key"] == f"parallelcluster/{version}/layers/aws-parallelcluster/lambda-layer.zip"
+
+
+@pytest.mark.parametrize("by_aspect", [False, True])
+def test_a_permissions_boundary_reaches_our_roles_and_pclusters(by_aspect):
+    arn = "arn:aws:iam::111122223333:policy/boundary"
+    stack = new_stack(permissions_boundary=None if by_aspect else PermissionsBoundary.from_arn(arn))
+    cluster = small_cluster(new_network(stack))
+    if by_aspect:
+        iam.PermissionsBoundary.of(stack).apply(iam.ManagedPolicy.from_managed_policy_arn(stack, "Boundary", arn))
+    roles = resources(template_of(stack), "AWS::IAM::Role").values()
+    assert [role["Properties"]["PermissionsBoundary"] for role in roles] == [arn] * 3
+    assert config_of(cluster)["Iam"] == {"PermissionsBoundary": arn}
+
+
+def test_a_team_can_bring_its_own_roles_and_prefix():
+    network = new_network()
+    stack = Stack.of(network)
+    nodes = iam.Role(stack, "NodeRole", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com"))
+    provider = iam.Role.from_role_arn(stack, "Provider", "arn:aws:iam::111122223333:role/deployer", mutable=False)
+    cluster = small_cluster(
+        network,
+        head_node=HeadNode(role=nodes),
+        queues=[SlurmQueue(name="cpu", instance_types=["c6i.xlarge"], role=nodes)],
+        provider_role=provider,
+        iam_resource_prefix="/team/hpc-",
+    )
+    s3.Bucket.from_bucket_name(stack, "Bucket", "datasets").grant_read(cluster)
+    template, config = template_of(stack), config_of(cluster)
+    name, role = named(template, "AWS::IAM::Role", "NodeRole")
+    own = {"InstanceRole": {"Fn::GetAtt": [name, "Arn"]}}
+    assert (config["HeadNode"]["Iam"], queues_of(cluster)["cpu"]["Iam"]) == (own, own)
+    for policy in ("ClusterBootPolicy", "ClusterNodesGrants", "AmazonSSMManagedInstanceCore"):
+        assert policy in json.dumps(role["ManagedPolicyArns"])
+    assert config["Iam"] == {"ResourcePrefix": "/team/hpc-"}
+    assert only(template, "AWS::Lambda::Function")["Properties"]["Role"] == "arn:aws:iam::111122223333:role/deployer"
+    assert "deployer" not in json.dumps(
+        [resources(template, f"AWS::IAM::{kind}") for kind in ("Policy", "ManagedPolicy")]
+    )
+
+
+def test_a_kept_cluster_keeps_what_it_needs_to_run():
+    network = new_network()
+    data = LustreFileSystem(network.node.scope, "Data", network=network, storage_capacity_gib=1200)
+    cluster = small_cluster(network, mounts={"/fsx": data}, removal_policy=RemovalPolicy.RETAIN)
+    s3.Bucket.from_bucket_name(cluster.node.scope, "Bucket", "datasets").grant_read(cluster)
+    entries = template_of(cluster)["Resources"].items()
+    deleted = {name for name, resource in entries if resource.get("DeletionPolicy", "Delete") == "Delete"}
+    assert deleted
+    assert all(name.startswith("ClusterProvider") and "Bucket" not in name for name in deleted), deleted
+
+
+def test_deletion_protection_guards_the_top_stack_too():
+    stack = new_stack()
+    cluster = small_cluster(new_network(NestedStack(stack, "Nested")), deletion_protection=True)
+    assert properties_of(cluster)["DeletionProtection"] is True
+    assert stack.termination_protection
