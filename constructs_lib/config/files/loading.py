@@ -9,7 +9,7 @@ from constructs_lib.config import schema
 from constructs_lib.config.files.building import Builder
 from constructs_lib.config.files.filling import Filler
 from constructs_lib.config.files.limits import MOST_VALUES, UnreadableError
-from constructs_lib.config.files.placeholders import Placeholders, Variable
+from constructs_lib.config.files.placeholders import Placeholders, Variable, before_comment
 from constructs_lib.config.files.syntax import Tree, parse
 from constructs_lib.config.files.text import read_text
 from constructs_lib.config.findings import Finding, KeyPath
@@ -96,12 +96,14 @@ class _Loader:
         filler = Filler(self._placeholders, self._variables, ())
         arguments_at = None
         for number, line in self._source[:MOST_VALUES]:
-            content = line.lstrip(" -")
-            column = len(line) - len(content)
+            content = before_comment(line).strip(" -")
+            column = len(line) - len(line.lstrip(" -"))
             if content and arguments_at is not None and column <= arguments_at:
                 arguments_at = None
             if content.startswith("Args:"):
                 arguments_at = column
-            masked = " ".join(self._placeholders.masked(match[0]) for match, _ in self._placeholders.in_line(line))
+            masked = self._placeholders.masked(content)
             _, complaints = filler.fill(masked, is_text=True, in_arguments=arguments_at is not None)
-            self._loaded.findings += [Finding("error", "placeholder", text, line=number) for _, text in complaints]
+            self._loaded.findings += [
+                Finding("error", "placeholder", text, line=number) for _, text in dict(complaints).items()
+            ]

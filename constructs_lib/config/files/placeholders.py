@@ -44,8 +44,9 @@ class Placeholder:
     default: str | None = None
 
 
-def _comment_start(line: str) -> int:
-    return next((match.start() for match in _QUOTED_OR_COMMENT.finditer(line) if match["comment"]), len(line))
+def before_comment(line: str) -> str:
+    """The line up to its comment. For use where the YAML parser cannot say where comments are."""
+    return line[: next((match.start() for match in _QUOTED_OR_COMMENT.finditer(line) if match["comment"]), None)]
 
 
 class Placeholders:
@@ -88,14 +89,12 @@ class Placeholders:
         """A masked text as it was written."""
         return self._marker.sub(lambda match: self._found[int(match[1])].spelling, masked)
 
-    def in_line(self, line: str) -> Iterator[tuple[re.Match[str], Placeholder]]:
-        """Those before the line's comment. For use where the YAML parser cannot say where comments are."""
-        return ((match, self._placeholder(match)) for match in self._pattern.finditer(line, 0, _comment_start(line)))
+    def _in_line(self, line: str) -> Iterator[tuple[re.Match[str], Placeholder]]:
+        return ((match, self._placeholder(match)) for match in self._pattern.finditer(before_comment(line)))
 
     def alone_in(self, line: str) -> Placeholder | None:
         """The placeholder that is all of this line."""
-        content = line[: _comment_start(line)].strip()
-        match = self._pattern.fullmatch(content)
+        match = self._pattern.fullmatch(before_comment(line).strip())
         return self._placeholder(match) if match else None
 
     def with_fragments(self, text: str) -> tuple[list[tuple[int, str]], set[str]]:
@@ -103,12 +102,12 @@ class Placeholders:
         written = list(enumerate(text.split("\n"), start=1))
         if not any(isinstance(value, YamlFragment) for value in self._variables.values()):
             return written, set()
-        delimited = {each.name for _, line in written for _, each in self.in_line(line) if each.style != "word"}
+        delimited = {each.name for _, line in written for _, each in self._in_line(line) if each.style != "word"}
         lines: list[tuple[int, str]] = []
         used = set()
         room = MOST_CHARACTERS
         for number, line in written:
-            for match, placeholder in reversed(list(self.in_line(line))):
+            for match, placeholder in reversed(list(self._in_line(line))):
                 fragment = self._variables.get(placeholder.name)
                 is_plain_word = placeholder.style == "word" and placeholder.name in delimited
                 if isinstance(fragment, YamlFragment) and not is_plain_word:

@@ -19,6 +19,7 @@ _SLURM_ONLY = (
     "no_coexist_schedulers",
     "right_scheduler_schema",
     "no_settings_for_batch",
+    "LoginNodesSchedulerValidator",
 )
 def _scheduler(cluster: Cluster) -> Problems:
     scheduler = cluster.root["Scheduling.Scheduler"].text()

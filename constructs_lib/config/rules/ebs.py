@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from constructs_lib.config.rules.cluster import Cluster
+from constructs_lib.config.rules.cluster import Cluster, Nodes
 from constructs_lib.config.rules.registry import Problems, rule
 from constructs_lib.config.rules.setting import Setting
+from constructs_lib.config.tokens import is_unknown
 from constructs_lib.config.wording import did_you_mean, listed, shown
 
 _SIZES = {
@@ -21,26 +22,36 @@ _IOPS = {"gp3": (3000, 16000, 500), "io1": (100, 64000, 50), "io2": (100, 256000
 _DEFAULT_SHARED_GIB = 40
 
 
+def _image_size(nodes: Nodes) -> int | None:
+    size = nodes.image.root_volume_gib if nodes.image else None
+    return None if size is None or is_unknown(size) else int(size)
+
+
 def _volumes(cluster: Cluster) -> Iterator[tuple[str, Setting, str, int | None]]:
     """Each volume of known type, with that type and its size."""
-    roots = [(f"the root volume of {each.label}", each.local_storage["RootVolume"]) for each in cluster.nodes]
-    for volumes, default_size in ((roots, None), (cluster.storage_of_type("Ebs"), _DEFAULT_SHARED_GIB)):
-        for label, volume in volumes:
-            if volume.present and (volume_type := volume["VolumeType"].text("gp3")) is not None:
-                yield label, volume, volume_type, volume["Size"].number(default_size)
+    roots = [
+        (f"the root volume of {nodes.label}", nodes.local_storage["RootVolume"], _image_size(nodes))
+        for nodes in cluster.nodes
+    ]
+    shared = [(label, settings, _DEFAULT_SHARED_GIB) for label, settings in cluster.storage_of_type("Ebs")]
+    for label, volume, default_size in (*roots, *shared):
+        if volume.present and (volume_type := volume["VolumeType"].text("gp3")) is not None:
+            yield label, volume, volume_type, volume["Size"].number(default_size)
 
 
 @rule(
     "volume-type",
     "error",
-    "A queue's root volume of a type that EBS does not have.",
-    stricter="pcluster asks EC2 only about the first queue.",
+    "A root volume of a type that EBS does not have, or cannot boot from.",
+    stricter="pcluster leaves this to EC2, and asks it only about the head node and the first queue.",
 )
 def _type(cluster: Cluster) -> Problems:
     for label, volume, volume_type, _ in _volumes(cluster):
         if volume_type not in _SIZES:
             hint = did_you_mean(volume_type, _SIZES)
             yield volume["VolumeType"], f"VolumeType of {label} is {shown(volume_type)}.{hint} Use {listed(_SIZES)}."
+        elif volume_type in ("st1", "sc1") and volume.key == "RootVolume":
+            yield volume["VolumeType"], f"VolumeType of {label} is {volume_type}, from which EC2 cannot boot. Use gp3."
 
 
 @rule("volume-size", "error", "A size that the volume type does not have.", "EbsVolumeTypeSizeValidator")

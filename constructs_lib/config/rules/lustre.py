@@ -13,7 +13,14 @@ _SSD_THROUGHPUTS = {"PERSISTENT_1": (50, 100, 200), "PERSISTENT_2": (125, 250, 5
 # The step in size, by throughput.
 _HDD_STEPS: dict[object, int] = {12: 6000, 40: 1800}
 _S3_LINK_KEYS = ("ImportPath", "ExportPath", "ImportedFileChunkSize", "AutoImportPolicy")
-_KEYS_OF_A_BACKUP = ("DeploymentType", "PerUnitStorageThroughput", "StorageCapacity", "KmsKeyId", *_S3_LINK_KEYS[:3])
+_KEYS_OF_A_BACKUP = (
+    "DeploymentType",
+    "PerUnitStorageThroughput",
+    "StorageCapacity",
+    "KmsKeyId",
+    "DriveCacheType",
+    *_S3_LINK_KEYS[:3],
+)
 _MOST_ASSOCIATIONS = 8
 
 
@@ -124,6 +131,8 @@ def _options(cluster: Cluster) -> Problems:
         for key in _KEYS_OF_A_BACKUP:
             if settings["BackupId"].present and settings[key].present:
                 yield settings[key], f"{key} of {label} comes from its BackupId. Remove it."
+        if settings["BackupId"].present and settings["StorageType"].text() == "HDD":
+            yield settings["StorageType"], f"pcluster refuses HDD beside a BackupId, in {label}. Remove StorageType."
     for label, settings, deployment_type, hdd in _described(cluster):
         if hdd and deployment_type != "PERSISTENT_1":
             yield settings["StorageType"], f"HDD in {label} cannot be {deployment_type}. Use PERSISTENT_1, or SSD."

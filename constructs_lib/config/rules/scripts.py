@@ -48,7 +48,9 @@ def _choice(cluster: Cluster) -> Problems:
 def _address(cluster: Cluster) -> Problems:
     addresses = [(f"A script of {nodes.label}", setting, text) for nodes, setting, text in _scripts(cluster)]
     for setting in map(cluster.root.__getitem__, _OTHER_ADDRESSES):
-        if text := setting.text():
+        text = setting.text()
+        # pcluster takes an empty address as none, except for the cookbook's.
+        if text or (text == "" and setting.key == "ChefCookbook"):
             addresses.append((setting.key, setting, text))
     for subject, setting, text in addresses:
         if not _ADDRESS.match(text):

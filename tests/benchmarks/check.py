@@ -1,0 +1,90 @@
+"""How `pcluster-cdk check` compares with importing pcluster, and how it grows: python -m tests.benchmarks.check."""
+
+import copy
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import yaml
+
+from constructs_lib import ClusterConfig
+from tests.config.documents import changed
+from tests.generators.real_pcluster import OFFLINE
+from tests.rig.toolchain import ROOT, pcluster_python
+
+ROUNDS = 7
+
+
+def cluster_of(queues, folder):
+    document = changed({"HeadNode.InstanceType": "r6i.4xlarge"})
+    queue = document["Scheduling"]["SlurmQueues"][1]
+    document["Scheduling"]["SlurmQueues"] = [copy.deepcopy(queue) | {"Name": f"q{n}"} for n in range(queues)]
+    file = Path(folder, f"{queues}.yaml")
+    file.write_text(yaml.safe_dump(document))
+    return file
+
+
+def process(*command):
+    """The seconds and the peak memory of one run."""
+    start = time.perf_counter()
+    child = subprocess.Popen(command, cwd=ROOT, env=OFFLINE, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode not in (0, 1):
+        raise RuntimeError(f"{command} ended with {child.returncode}")
+    return time.perf_counter() - start, usage.ru_maxrss
+
+
+def in_process(file):
+    """The same for the work alone, since starting Python hides how it grows."""
+    start = time.perf_counter()
+    ClusterConfig.from_file(file).check()
+    seconds = time.perf_counter() - start
+    tracemalloc.start()
+    ClusterConfig.from_file(file).check()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak
+
+
+def main():
+    check = (sys.executable, "-m", "constructs_lib.cli", "check")
+    pcluster = (pcluster_python(), "-c", "import pcluster.lib")
+    subprocess.run(pcluster, env=OFFLINE, check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        usual, large = cluster_of(5, folder), cluster_of(82, folder)
+        sizes = usual.stat().st_size, large.stat().st_size
+        runs = {
+            "import": lambda: process(*pcluster),
+            "usual": lambda: process(*check, usual),
+            "large": lambda: process(*check, large),
+            "usual work": lambda: in_process(usual),
+            "large work": lambda: in_process(large),
+        }
+        # In turns, so that a busy moment falls on all alike. The first round fills the caches.
+        rounds = [{name: run() for name, run in runs.items()} for _ in range(ROUNDS + 1)][1:]
+    seconds, memory = (
+        {name: statistics.median(each[name][part] for each in rounds) for name in runs} for part in (0, 1)
+    )
+    growth = sizes[1] / sizes[0]
+    print(f"Medians of {ROUNDS}: import pcluster.lib {seconds['import']:.2f} s, check {seconds['usual']:.2f} s.")
+    print(f"The usual file has {sizes[0]} bytes, and the large one {growth:.1f} times as many.")
+    rows = [
+        ("check / import pcluster.lib, time", seconds["usual"] / seconds["import"], 0.2),
+        ("large / usual, time", seconds["large"] / seconds["usual"], 10),
+        ("large / usual, memory", memory["large"] / memory["usual"], 10),
+        ("large / usual, time without start-up", seconds["large work"] / seconds["usual work"], None),
+        ("large / usual, memory without start-up", memory["large work"] / memory["usual work"], None),
+    ]
+    for name, ratio, most in rows:
+        print(f"{name:40} {ratio:5.2f}" + (f"  (at most {most})" if most else ""))
+    return int(any(most and ratio > most for _, ratio, most in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
