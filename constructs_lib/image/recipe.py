@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +31,9 @@ def component_findings(components: Sequence[ImageComponent]) -> Iterator[Finding
     """What is wrong with the user's components, each and together."""
     for component in components:
         yield from component.findings()
-    for component, count in Counter(components).items():
+    # Other parameters do not make an existing component another one.
+    distinct = (replace(each, parameters=()) if each.kind == "existing" else each for each in components)
+    for component, count in Counter(distinct).items():
         if count > 1:
             message = f"The component {shown(component.label)} is listed {count} times. A recipe takes each once."
             yield error("image-component", message)

@@ -11,6 +11,7 @@ from constructs_lib import ClusterImage, ImageComponent, ImageCopy, NvidiaDriver
 from tests.image.pipelines import new_pipeline
 from tests.synth import new_network, synth_errors, synth_warnings
 
+TWICE = "arn:aws:imagebuilder:us-east-1:111111111111:component/twice/1.0.0"
 EXPECTED = {
     "Basics": [
         "os is 'ubuntu2205'. An image pipeline takes ubuntu2204, ubuntu2404 or alinux2023. Did you mean",
@@ -61,6 +62,7 @@ EXPECTED = {
         "update-linux moves the kernel",
         "'Agent' at '1' is not",
         "'packages' is listed 2 times",
+        f"'{TWICE}' is listed 2 times",
     ],
     "Copies": [
         "copies nothing",
@@ -128,6 +130,7 @@ def errors(tmp_path_factory):
         ImageComponent.aws_managed("update-linux"),
         ImageComponent.aws_managed("Agent", version="1"),
         *[ImageComponent.packages("htop")] * 2,
+        *(ImageComponent.from_arn(TWICE, parameters={"A": value}) for value in "ab"),
     ]
     new_pipeline(network, "Components", components=components)
     key = kms.Key.from_key_arn(network, "Key", "arn:aws:kms:eu-west-1:111111111111:key/1")
