@@ -1,6 +1,7 @@
 """Parses the command line, and hands over to one subcommand."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -16,7 +17,10 @@ COMMANDS = {
 
 def main(command_line: Sequence[str] | None = None) -> int:
     """Run the command and give its exit status. Default: this process's arguments."""
-    words = list(sys.argv[1:] if command_line is None else command_line)
+    if command_line is None:
+        command_line = sys.argv[1:]
+        gc.set_threshold(100_000)  # Most of a run is imports, which leave no garbage worth looking for.
+    words = list(command_line)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file may hold what the terminal cannot show.
     parser = argparse.ArgumentParser(prog="pcluster-cdk", description="Tools for AWS ParallelCluster configs.")

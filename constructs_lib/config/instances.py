@@ -1,8 +1,9 @@
 """What EC2 says about each instance type, from a generated table."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from constructs_lib.config.findings import Finding, KeyPath, error, warning
@@ -92,11 +93,22 @@ def _parse(name: str) -> InstanceInfo:
     )
 
 
-@lru_cache(maxsize=256)
+@cache
+def _names_by_part() -> dict[str, list[str]]:
+    """Instance types by their family, and by their first letter with their size."""
+    index = defaultdict(list)
+    for name in _rows():
+        if "." in name:
+            index[family(name)].append(name)
+            index[name[0] + name.partition(".")[2]].append(name)
+    return dict(index)
+
+
 def _hint(instance_type: str) -> str:
-    # Comparing with the whole table is slow, and the first letter is seldom the slip.
-    initial = instance_type[:1].lower()
-    return did_you_mean(instance_type, (name for name in _rows() if name[0] == initial and "." in name), cutoff=0.8)
+    # Comparing with the whole table is slow, and a slip is seldom in both the family and the size.
+    parts = re.split(r"[-._ ]", instance_type.strip().lower())
+    keys = (family(instance_type), parts[0], parts[0][:1] + parts[-1])
+    return did_you_mean(instance_type, [name for key in keys for name in _names_by_part().get(key, ())], cutoff=0.8)
 
 
 def instance_type_findings(instance_type: object, path: KeyPath = ()) -> list[Finding]:

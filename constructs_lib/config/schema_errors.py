@@ -120,7 +120,7 @@ def _value_fix(refusal: Any, key: str) -> str:
     schema = refusal.schema
     if "enum" in schema:
         hint = did_you_mean(refusal.instance, map(str, schema["enum"])) if isinstance(refusal.instance, str) else ""
-        return f"{hint} Use {listed(schema['enum'])}."
+        return f"{hint * (len(schema['enum']) > 1)} Use {listed(schema['enum'])}."
     if refusal.validator != "pattern":
         return f" Make it {_bounds(schema, 'minimum', 'maximum')}."
     if key in _FORMS:

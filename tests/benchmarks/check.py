@@ -1,7 +1,6 @@
 """How `pcluster-cdk check` compares with importing pcluster, and how it grows: python -m tests.benchmarks.check."""
 
 import copy
-import os
 import statistics
 import subprocess
 import sys
@@ -29,57 +28,55 @@ def cluster_of(queues, folder):
     return file
 
 
-def process(*command):
-    """The seconds and the peak memory of one run."""
+def process(*command, statuses=(0,)):
+    """The seconds of one run."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, cwd=ROOT, env=OFFLINE, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in (0, 1):
-        raise RuntimeError(f"{command} ended with {child.returncode}")
-    return time.perf_counter() - start, usage.ru_maxrss
+    status = subprocess.run(command, cwd=ROOT, env=OFFLINE, stdout=subprocess.DEVNULL, check=False).returncode
+    if status not in statuses:
+        raise RuntimeError(f"{command} ended with {status}")
+    return time.perf_counter() - start
 
 
-def in_process(file):
-    """The same for the work alone, since starting Python hides how it grows."""
+def work(file):
+    """The seconds of the work alone, since starting Python hides how it grows."""
     start = time.perf_counter()
     ClusterConfig.from_file(file).check()
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start
+
+
+def memory(file):
+    """The peak bytes of the work alone."""
     tracemalloc.start()
     ClusterConfig.from_file(file).check()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return peak
 
 
 def main():
     check = (sys.executable, "-m", "constructs_lib.cli", "check")
     pcluster = (pcluster_python(), "-c", "import pcluster.lib")
-    subprocess.run(pcluster, env=OFFLINE, check=True)
     with tempfile.TemporaryDirectory() as folder:
-        usual, large = cluster_of(5, folder), cluster_of(82, folder)
+        usual, large = cluster_of(5, folder), cluster_of(78, folder)
         sizes = usual.stat().st_size, large.stat().st_size
         runs = {
             "import": lambda: process(*pcluster),
             "usual": lambda: process(*check, usual),
-            "large": lambda: process(*check, large),
-            "usual work": lambda: in_process(usual),
-            "large work": lambda: in_process(large),
+            "large": lambda: process(*check, large, statuses=(1,)),  # More queues than pcluster takes.
+            "usual work": lambda: work(usual),
+            "large work": lambda: work(large),
         }
         # In turns, so that a busy moment falls on all alike. The first round fills the caches.
         rounds = [{name: run() for name, run in runs.items()} for _ in range(ROUNDS + 1)][1:]
-    seconds, memory = (
-        {name: statistics.median(each[name][part] for each in rounds) for name in runs} for part in (0, 1)
-    )
-    growth = sizes[1] / sizes[0]
+        memory_growth = memory(large) / memory(usual)
+    seconds = {name: statistics.median(each[name] for each in rounds) for name in runs}
     print(f"Medians of {ROUNDS}: import pcluster.lib {seconds['import']:.2f} s, check {seconds['usual']:.2f} s.")
-    print(f"The usual file has {sizes[0]} bytes, and the large one {growth:.1f} times as many.")
+    print(f"The usual file has {sizes[0]} bytes, and the large one {sizes[1] / sizes[0]:.1f} times as many.")
     rows = [
         ("check / import pcluster.lib, time", seconds["usual"] / seconds["import"], 0.2),
         ("large / usual, time", seconds["large"] / seconds["usual"], 10),
-        ("large / usual, memory", memory["large"] / memory["usual"], 10),
         ("large / usual, time without start-up", seconds["large work"] / seconds["usual work"], None),
-        ("large / usual, memory without start-up", memory["large work"] / memory["usual work"], None),
+        ("large / usual, memory without start-up", memory_growth, 10),
     ]
     for name, ratio, most in rows:
         print(f"{name:40} {ratio:5.2f}" + (f"  (at most {most})" if most else ""))

@@ -64,6 +64,8 @@ def test_values_are_what_pcluster_reads(read):
         (CLEAN + "Image:\n  Os: rhel9\n", "duplicate-key", 28, "already set on line 1"),
         (CLEAN.replace("  Ssh:", "\tSsh:"), "yaml", 7, "tab"),
         (CLEAN.replace("Os: ", "Os:\t"), "yaml", 2, "tab"),
+        (CLEAN.replace("Type: m6i", "Type:\xa0m6i"), "yaml", 4, "no-break space"),
+        (f"```yaml\n{CLEAN}```\n", "yaml", 1, "Markdown fence"),
         (CLEAN + "---\n" + CLEAN, "yaml", 28, "second YAML document"),
         (CLEAN + "pcluster create-cluster\n\n", "yaml", 28, "not valid YAML"),
         (CLEAN + "Region: 'us-east-1\n\n\n", "yaml", 28, "quoted"),

@@ -118,11 +118,13 @@ class Builder:
         value, complaints = self._filler.fill(
             node.value, is_text=node.style is not None, is_key=is_key, in_arguments=in_arguments
         )
+        # A scalar may span lines, and its complaints come in the order in which they are written.
+        index, last = (min(mark.line, len(self._source) - 1) for mark in (node.start_mark, node.end_mark))
         for placeholder, message in dict(complaints).items():
             self._budget.spend(depth=0, line=self._line(node))
-            span = range(node.start_mark.line, min(node.end_mark.line + 1, len(self._source)))
-            lines = (self._source[index][0] for index in span if placeholder.spelling in self._source[index][1])
-            self.findings.append(Finding("error", "placeholder", message, path, next(lines, self._line(node))))
+            while index < last and placeholder.spelling not in self._source[index][1]:
+                index += 1
+            self.findings.append(Finding("error", "placeholder", message, path, self._source[index][0]))
         if UNDECODABLE in node.value:
             self._report("encoding", "This text is not UTF-8. Save the file as UTF-8.", path, node)
         return value

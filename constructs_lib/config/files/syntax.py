@@ -68,6 +68,11 @@ def _explained(failure: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     index, line = (mark.index, mark.line + 1) if mark else (0, 1)
     if text[index : index + 1] == "\t":
         return UnreadableError("yaml", "This line has a tab, which YAML does not allow here. Use spaces.", line)
+    if (space := text.rfind("\xa0", 0, index + 1)) >= 0 and (distance := text.count("\n", space, index)) <= 1:
+        message = "This line has a no-break space, as text from a web page often does. Use ordinary spaces."
+        return UnreadableError("yaml", message, line - distance)
+    if text.startswith("```", index):
+        return UnreadableError("yaml", "This line is a Markdown fence. Remove it.", line)
     problem = ", ".join(part for part in (failure.context, failure.problem) if part)[:300]
     fix = "Check the indentation, and quote any value with a colon or a bracket in it."
     return UnreadableError("yaml", f"This is not valid YAML: {problem}. {fix}", line)

@@ -25,6 +25,8 @@ _RESERVED_DIRS = frozenset(
     "/opt/intel /opt/slurm /opt/parallelcluster /opt/parallelcluster/shared "
     "/opt/parallelcluster/shared_login_nodes".split()
 )
+# Comparing every parent of a deeper path would be slow, and no real one is so deep.
+_DEEPEST_DIR = 32
 _LIMITS = {
     "EBS volumes": 5,
     "RAID arrays": 1,
@@ -108,7 +110,7 @@ def _overlap(cluster: Cluster) -> Problems:
     mounts = [
         (PurePosixPath(_absolute(text)), item["MountDir"], named("storage", item))
         for item in cluster.storage
-        if (text := item["MountDir"].text()) and len(text) < 4096
+        if (text := item["MountDir"].text()) and text.count("/") < _DEEPEST_DIR
     ]
     shared = {directory: (setting, label) for directory, setting, label in reversed(mounts)}
     for directory, setting, label in mounts:
