@@ -1,0 +1,45 @@
+"""A small cluster whose arguments come from the context value `settings`, in a stack of its own."""
+
+import json
+
+from aws_cdk import App, CfnResource, Duration, PermissionsBoundary, Stack
+from aws_cdk import aws_iam as iam
+
+from constructs_lib import CapacityReservation, ClusterNetwork, HeadNode, SlurmCluster, SlurmQueue
+
+app = App()
+settings = json.loads(app.node.try_get_context("settings"))
+base = Stack(app, "Base")
+network = ClusterNetwork(base, "Network", availability_zone="use1-az4")
+base.export_value(network.subnet.subnet_id)
+base.export_value(network.node_security_group.security_group_id)
+
+boundary = settings.pop("boundary", None)
+stack = Stack(app, "Hpc", permissions_boundary=boundary and PermissionsBoundary.from_arn(boundary))
+reserved = CapacityReservation(
+    stack, "Reserved", network=network, instance_type="c6i.xlarge", instance_count=settings.pop("reserved", 2)
+)
+policies = [iam.ManagedPolicy.from_aws_managed_policy_name(name) for name in settings.pop("policies", [])]
+breaks_afterwards = settings.pop("breaks_afterwards", False)
+cluster = SlurmCluster(
+    stack,
+    "Cluster",
+    network=network,
+    os="ubuntu2204",
+    head_node=HeadNode(instance_type=settings.pop("head_node_type", None), managed_policies=policies),
+    scaledown_idle_time=Duration.minutes(settings.pop("idle_minutes", 10)),
+    queues=[
+        SlurmQueue(name="reserved", reservation=reserved, min_count=0),
+        SlurmQueue(name="spot", instance_types=["c6i.xlarge"], spot=True, max_count=settings.pop("spot_nodes", 4)),
+    ],
+    **{"cluster_name": "alpha", "pcluster_version": "3.16.1", **settings},
+)
+cluster.resource.node.default_child.add_property_override("ServiceTimeout", 3600)
+
+if breaks_afterwards:
+    # Fails once the cluster has succeeded, so that CloudFormation rolls a finished change back.
+    nowhere = stack.format_arn(service="lambda", resource="function:does-not-exist")
+    broken = CfnResource(stack, "Broken", type="Custom::Broken", properties={"ServiceToken": nowhere})
+    broken.node.add_dependency(cluster.resource)
+
+app.synth()

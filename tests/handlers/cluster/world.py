@@ -1,0 +1,281 @@
+"""Stand-ins for AWS and pcluster, fast enough to run thousands of deploys. tests/e2e runs the real ones."""
+
+import copy
+import itertools
+from dataclasses import dataclass, field
+
+from constructs_lib.handlers.cluster.cluster_stack import ClusterStack, release
+from constructs_lib.handlers.cluster.documents import differences, value_at
+from constructs_lib.handlers.cluster.errors import PclusterError
+from constructs_lib.handlers.cluster.layout import OWNER_TAG, STATE_KEY
+from constructs_lib.handlers.cluster.pcluster_api import Change, Needs, Objection
+
+OWNER = "our-bucket"
+OUTER_STACK = "arn:outer"
+NEXT_FLEET_STATE = {
+    "STOP_REQUESTED": "STOPPING",
+    "STOPPING": "STOPPED",
+    "START_REQUESTED": "STARTING",
+    "STARTING": "RUNNING",
+}
+
+
+class Crash(BaseException):
+    """The Lambda dies. No `except Exception` sees it."""
+
+
+@dataclass
+class Cluster:
+    name: str
+    id: str
+    owner: str | None
+    version: str
+    config: dict
+    status: str = "CREATE_COMPLETE"
+    fleet: str = "RUNNING"
+    jobs: int = 0
+    # The statuses to come, one for each tick. None is gone.
+    future: list = field(default_factory=list)
+    pending_config: dict | None = None
+    reason: str = ""
+
+
+class World:
+    """What exists, what is planned to go wrong, and a log of every act that could do harm."""
+
+    def __init__(self):
+        self.now = 0.0
+        self.clusters, self.bucket, self.reports, self.log_groups = {}, {}, [], set()
+        self.outer_status, self.layer_version, self.executions = None, "3.16.1", []
+        self.acts, self.drift, self.marked_images = [], None, set()
+        # By the number of the call: "crash before", "crash after" or an exception.
+        self.faults, self.calls = {}, 0
+        # For the next inner operations: "fail", "stuck" (so does its rollback) or "slow".
+        self.fates = []
+        self.objections = lambda config: []
+        self._ids = itertools.count()
+
+    def add_cluster(self, name, owner=None, version="3.16.1", config=None):
+        self.clusters[name] = Cluster(name, f"arn:{name}/{next(self._ids)}", owner, version, config or {})
+        return self.clusters[name]
+
+    def begin(self, cluster, busy, *, ok, failed, stuck=None):
+        fate = self.fates.pop(0) if self.fates else None
+        cluster.status, cluster.reason = busy, f"planned {fate}"
+        ending = {"fail": failed, "stuck": stuck or failed}.get(fate, [ok])
+        cluster.future = [busy] * (200 if fate == "slow" else 2) + ending
+
+    def tick(self):
+        self.now += 20
+        for cluster in list(self.clusters.values()):
+            cluster.fleet = NEXT_FLEET_STATE.get(cluster.fleet, cluster.fleet)
+            if cluster.future:
+                cluster.status = cluster.future.pop(0)
+                if cluster.status == "UPDATE_COMPLETE":
+                    cluster.config = cluster.pending_config
+                if cluster.status is None:
+                    del self.clusters[cluster.name]
+
+    def act(self, what, cluster):
+        self.acts.append({"what": what, "name": cluster.name, "owner": cluster.owner, "jobs": cluster.jobs})
+        self.acts[-1]["outer_status"] = self.outer_status
+
+    def acts_of(self, what):
+        return [act for act in self.acts if act["what"] == what]
+
+
+class Faulty:
+    """Lets the world's planned faults strike before or after any call."""
+
+    def __init__(self, world, target):
+        self._world, self._target = world, target
+
+    def __getattr__(self, name):
+        member = getattr(self._target, name)
+        if not callable(member) or name in ("typed", "changes"):
+            return member
+
+        def call(*args, **kwargs):
+            self._world.calls += 1
+            fault = self._world.faults.pop(self._world.calls, None)
+            if isinstance(fault, Exception):
+                raise fault
+            if fault == "crash before":
+                raise Crash
+            result = member(*args, **kwargs)
+            if fault == "crash after":
+                raise Crash
+            return result
+
+        return call
+
+
+class FakeAccount:
+    owner = OWNER
+
+    def __init__(self, world):
+        self.world = world
+
+    def start_workflow(self, workflow, request_id, state):
+        if all(execution["name"] != request_id for execution in self.world.executions):
+            self.world.executions.append({"name": request_id, "state": state, "running": True, "crashes": 0})
+
+    def earlier_request_is_running(self, workflow, request_id):
+        running = [execution["name"] for execution in self.world.executions if execution["running"]]
+        return bool(running) and running[0] != request_id
+
+    def stack(self, name):
+        if name == OUTER_STACK:
+            return ClusterStack(id=name, name=name, status=self.world.outer_status, tags={}, parameters={}, outputs={})
+        if cluster := self.world.clusters.get(name):
+            tags = {"parallelcluster:version": cluster.version, **({OWNER_TAG: cluster.owner} if cluster.owner else {})}
+            parameters = {"ClusterCWLogGroup": f"/logs/{cluster.id}", "ClusterUser": "ubuntu"}
+            outputs = {"HeadNodeInstanceID": f"i-{name}", "HeadNodePrivateIP": "10.0.0.5"}
+            return ClusterStack(
+                id=cluster.id, name=name, status=cluster.status, tags=tags, parameters=parameters, outputs=outputs
+            )
+        return None
+
+    def delete_stack(self, stack):
+        cluster = self.world.clusters[stack.name]
+        self.world.act("delete", cluster)
+        self.world.begin(cluster, "DELETE_IN_PROGRESS", ok=None, failed=["DELETE_FAILED"])
+
+    def resume_rollback(self, stack):
+        cluster = self.world.clusters[stack.name]
+        self.world.act("resume", cluster)
+        cluster.status, cluster.future = "UPDATE_ROLLBACK_IN_PROGRESS", ["UPDATE_ROLLBACK_COMPLETE"]
+
+    def read_state(self):
+        return self.world.bucket.get(STATE_KEY)
+
+    def write_state(self, text):
+        self.world.bucket[STATE_KEY] = text
+
+    def write_files(self, files):
+        self.world.bucket.update(files)
+
+    def empty_bucket(self):
+        self.world.bucket.clear()
+
+    def mark_images_in_use(self, ami_ids):
+        self.world.marked_images.update(ami_ids)
+
+    def ensure_spot_role(self):
+        self.world.acts.append({"what": "spot role"})
+
+    def running_jobs(self, stack):
+        return [str(number) for number in range(self.world.clusters[stack.name].jobs)]
+
+    def log_groups_of(self, stack):
+        return [stack.log_group]
+
+    def delete_log_groups(self, names):
+        self.world.log_groups -= set(names)
+
+    def write_report(self, cluster_name, request_id, text):
+        self.world.reports.append(text)
+
+    def publish_drift(self, differs):
+        self.world.drift = differs
+
+    def stack_events(self, stack_id):
+        (cluster,) = (cluster for cluster in self.world.clusters.values() if cluster.id == stack_id)
+        event = {"LogicalResourceId": "HeadNodeWaitCondition", "ResourceType": "AWS::CloudFormation::WaitCondition"}
+        return [{**event, "ResourceStatus": "CREATE_FAILED", "ResourceStatusReason": cluster.reason}]
+
+    def log_lines(self, group, *, since, **filters):
+        return []
+
+
+class FakePcluster:
+    """pcluster's update policies for the few fields that these tests change, and its refusals."""
+
+    def __init__(self, world):
+        self.world = world
+
+    @property
+    def version(self):
+        return self.world.layer_version
+
+    def typed(self, config):
+        return copy.deepcopy(config)
+
+    def deployed_config(self, name):
+        return copy.deepcopy(self.world.clusters[name].config)
+
+    def changes(self, name, deployed, target):
+        terminates = target["Scheduling"]["SlurmSettings"].get("QueueUpdateStrategy") == "TERMINATE"
+        found = []
+        for place in differences(deployed, target):
+            old, new = value_at(deployed, place), value_at(target, place)
+            shrinks = (place[-1] == "MaxCount" and int(new) < int(old)) or (
+                place[-2:-1] == ("SlurmQueues",) and not new
+            )
+            needs = {"InstanceType": Needs.NEW_CLUSTER, "ScaledownIdletime": Needs.STOPPED_FLEET}.get(
+                place[-1], Needs.NOTHING
+            )
+            if place[-1] != "QueueUpdateStrategy":
+                label = ".".join(step if isinstance(step, str) else step[1] for step in place)
+                found.append(Change(label, Needs.STOPPED_FLEET if shrinks and not terminates else needs, needs))
+        return found
+
+    def check(self, name, config, suppress, *, exists):
+        return [Objection(*pair) for pair in self.world.objections(config) if pair[0] not in suppress]
+
+    def create(self, name, config, suppress):
+        assert name not in self.world.clusters
+        assert not self.check(name, config, suppress, exists=False)
+        (owner,) = (tag["Value"] for tag in config["Tags"] if tag["Key"] == OWNER_TAG)
+        cluster = self.world.add_cluster(name, owner, self.version, config)
+        self.world.act("create", cluster)
+        self.world.log_groups.add(f"/logs/{cluster.id}")
+        self.world.begin(cluster, "CREATE_IN_PROGRESS", ok="CREATE_COMPLETE", failed=["CREATE_FAILED"])
+
+    def update(self, name, config, suppress):
+        cluster = self._usable(name)
+        changes = self.changes(name, cluster.config, config)
+        allowed = (Needs.NOTHING, Needs.STOPPED_FLEET) if cluster.fleet == "STOPPED" else (Needs.NOTHING,)
+        if cluster.version != self.version or not changes or any(change.needs not in allowed for change in changes):
+            raise PclusterError("Update failure")
+        if self.check(name, config, suppress, exists=True):
+            raise PclusterError("Invalid cluster configuration")
+        self.world.act("update", cluster)
+        if (
+            config["Scheduling"]["SlurmSettings"].get("QueueUpdateStrategy") == "TERMINATE"
+            and cluster.fleet != "STOPPED"
+        ):
+            self.world.act("terminate", cluster)
+        cluster.pending_config = config
+        back = "UPDATE_ROLLBACK_IN_PROGRESS"
+        self.world.begin(
+            cluster,
+            "UPDATE_IN_PROGRESS",
+            ok="UPDATE_COMPLETE",
+            failed=[back, "UPDATE_ROLLBACK_COMPLETE"],
+            stuck=[back, "UPDATE_ROLLBACK_FAILED"],
+        )
+
+    def delete(self, name):
+        account = FakeAccount(self.world)
+        self._refuse_newer(self.world.clusters[name])
+        account.delete_stack(account.stack(name))
+
+    def fleet_status(self, name):
+        return self._usable(name).fleet
+
+    def request_fleet(self, name, status):
+        cluster = self._usable(name)
+        self.world.act("stop" if status == "STOP_REQUESTED" else "start", cluster)
+        cluster.fleet, cluster.jobs = status, 0
+
+    def _usable(self, name):
+        cluster = self.world.clusters[name]
+        self._refuse_newer(cluster)
+        if not FakeAccount(self.world).stack(name).is_usable:
+            raise PclusterError(f"Cannot do that while stack is in {cluster.status} status.")
+        return cluster
+
+    def _refuse_newer(self, cluster):
+        if release(cluster.version) > release(self.version):
+            raise PclusterError("Cluster belongs to an incompatible ParallelCluster major version.")
