@@ -1,6 +1,7 @@
 """Parses the command line, and hands over to one subcommand."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -19,7 +20,9 @@ def main(command_line: Sequence[str] | None = None) -> int:
     """Run the command and give its exit status. Default: this process's arguments."""
     if command_line is None:
         command_line = sys.argv[1:]
-        gc.set_threshold(100_000)  # Most of a run is imports, which leave no garbage worth looking for.
+        # Most of a run is imports, which leave no garbage worth looking for, on the way in or on the way out.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(command_line)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file may hold what the terminal cannot show.

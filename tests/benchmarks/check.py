@@ -16,7 +16,7 @@ from tests.config.documents import changed
 from tests.generators.real_pcluster import OFFLINE
 from tests.rig.toolchain import ROOT, pcluster_python
 
-ROUNDS = 7
+ROUNDS = 11
 
 
 def cluster_of(queues, folder):
