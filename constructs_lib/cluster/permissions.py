@@ -20,11 +20,11 @@ def machine_statements(owner: str) -> list[Statement]:
     """EC2, and the storage and login resources that a config may ask pcluster to manage."""
     owned = _tagged("ResourceTag", owner)
     return [
-        allow("ec2: Describe* GetSecurityGroupsForVpc", _ANY),
+        allow("ec2: Describe* GetSecurityGroupsForVpc ValidateSecurityGroupQuotasForInterface", _ANY),
         # AWS documents these on every resource: CloudFormation does not tag all of them as it makes them.
         allow(
             "ec2: AssociateAddress AttachNetworkInterface AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress "
-            "CreateFleet CreateLaunchTemplate CreateLaunchTemplateVersion CreateNetworkInterface CreatePlacementGroup "
+            "CreateLaunchTemplate CreateLaunchTemplateVersion CreateNetworkInterface CreatePlacementGroup "
             "CreateSecurityGroup CreateTags DeleteLaunchTemplate DeleteNetworkInterface DeletePlacementGroup "
             "DeleteSecurityGroup DeleteTags DisassociateAddress ModifyLaunchTemplate ModifyNetworkInterfaceAttribute "
             "ReleaseAddress RevokeSecurityGroupEgress RevokeSecurityGroupIngress RunInstances",
@@ -47,21 +47,22 @@ def machine_statements(owner: str) -> list[Statement]:
         ),
         allow("elasticfilesystem: Describe* ListTagsForResource", _ANY),
         allow(
-            "elasticfilesystem: DeleteFileSystem DeleteMountTarget ModifyMountTargetSecurityGroups TagResource "
-            "UntagResource UpdateFileSystem",
+            "elasticfilesystem: DeleteFileSystem DeleteMountTarget DeleteTags ModifyMountTargetSecurityGroups "
+            "TagResource UntagResource UpdateFileSystem",
             _ANY,
             owned,
         ),
         allow("autoscaling: Describe*", _ANY),
         allow(
-            "autoscaling: CreateOrUpdateTags DeleteAutoScalingGroup DeleteLifecycleHook DeleteTags "
-            "UpdateAutoScalingGroup",
+            "autoscaling: AttachLoadBalancerTargetGroups CreateOrUpdateTags DeleteAutoScalingGroup DeleteLifecycleHook "
+            "DeleteTags DetachLoadBalancerTargetGroups UpdateAutoScalingGroup",
             _ANY,
             owned,
         ),
         allow("elasticloadbalancing: Describe*", _ANY),
         allow(
-            "elasticloadbalancing: DeleteLoadBalancer DeleteTargetGroup ModifyTargetGroup RemoveTags SetSecurityGroups",
+            "elasticloadbalancing: DeleteLoadBalancer DeleteTargetGroup ModifyTargetGroup RemoveTags SetSecurityGroups "
+            "SetSubnets",
             _ANY,
             owned,
         ),
@@ -82,7 +83,7 @@ def service_statements(owner: str) -> list[Statement]:
     return [
         allow(
             "cloudformation: DescribeStackEvents DescribeStackResource DescribeStackResources DescribeStacks "
-            "GetTemplate ListStackResources",
+            "GetStackPolicy GetTemplate ListStackResources",
             stacks,
         ),
         allow("cloudformation: CreateStack TagResource", stacks, _tagged("RequestTag", owner)),
@@ -110,13 +111,13 @@ def service_statements(owner: str) -> list[Statement]:
         ),
         allow("cloudwatch: DescribeAlarms GetDashboard ListDashboards ListTagsForResource", _ANY),
         allow(
-            "cloudwatch: DeleteAlarms DeleteDashboards PutCompositeAlarm PutDashboard PutMetricAlarm TagResource "
-            "UntagResource",
-            _ANY,
+            "cloudwatch: DeleteAlarms DeleteDashboards PutDashboard PutMetricAlarm TagResource UntagResource",
+            [arn("cloudwatch", "alarm:*-HeadNode*"), arn("cloudwatch", f"dashboard/*-{Aws.REGION}", region="")],
         ),
+        allow("cloudwatch: PutCompositeAlarm", _ANY),
         allow("cloudwatch: PutMetricData", _ANY, {"StringEquals": {"cloudwatch:namespace": METRIC_NAMESPACE}}),
         allow(
-            "route53: ChangeResourceRecordSets ChangeTagsForResource CreateHostedZone DeleteHostedZone GetChange "
+            "route53: ChangeTagsForResource CreateHostedZone DeleteHostedZone GetChange "
             "GetHostedZone ListQueryLoggingConfigs ListResourceRecordSets ListTagsForResource",
             _ANY,
         ),
@@ -131,7 +132,7 @@ def service_statements(owner: str) -> list[Statement]:
         allow(
             "iam: GetInstanceProfile GetPolicy GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies", _ANY
         ),
-        allow("ssm: GetCommandInvocation", _ANY),
+        allow("ssm: DescribeAssociation GetCommandInvocation ListAssociations", _ANY),
     ]
 
 
@@ -235,9 +236,9 @@ def _optional_resource_statements(document: Any) -> list[Statement]:
         for storage in values_at(document, "SharedStorage")
         if not _is_external(storage)
     }
-    managed.update(texts_at(document, "HeadNode.SharedStorageType"))
+    managed.update({"Efs"}.intersection(texts_at(document, "HeadNode.SharedStorageType")))
     statements, linked_services = [], []
-    if "Ebs" in managed and any(values_at(document, "SharedStorage")):
+    if "Ebs" in managed:
         statements.append(allow("ec2: CreateVolume", _ANY))
     if "Efs" in managed:
         statements.append(allow("elasticfilesystem: CreateFileSystem CreateMountTarget TagResource", _ANY))

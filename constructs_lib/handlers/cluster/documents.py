@@ -45,7 +45,7 @@ def spelt_like(document: Document, deployed: Document) -> Document:
     places = [
         place
         for place in differences(document, deployed)
-        if _as_text(value_at(document, place)) == _as_text(value_at(deployed, place))
+        if as_text(value_at(document, place)) == as_text(value_at(deployed, place))
     ]
     return taking(document, deployed, places)
 
@@ -55,7 +55,7 @@ def only_asked_changes(deployed: Document, before: Document, after: Document) ->
     leftovers = [
         place
         for place in differences(after, deployed)
-        if place != _STRATEGY and _as_text(value_at(before, place)) == _as_text(value_at(after, place))
+        if place != _STRATEGY and as_text(value_at(before, place)) == as_text(value_at(after, place))
     ]
     return taking(after, deployed, leftovers)
 
@@ -74,12 +74,12 @@ def with_tag(document: Document, key: str, value: str) -> Document:
     return result
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """The value as CloudFormation would hand it over."""
     if isinstance(value, dict):
-        return {key: _as_text(entry) for key, entry in value.items()}
+        return {key: as_text(entry) for key, entry in value.items()}
     if isinstance(value, list):
-        return [_as_text(item) for item in value]
+        return [as_text(item) for item in value]
     if isinstance(value, bool):
         return str(value).lower()
     return value if value is None else str(value)

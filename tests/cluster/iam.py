@@ -1,0 +1,70 @@
+"""Reads the provider's policies out of a template, with every reference given a value."""
+
+from fnmatch import fnmatchcase
+
+from tests.synth import resources
+
+ACCOUNT = "123456789012"
+OWNER = "stack-clusterproviderbucket-0123456789abcdefghijklmnopqrstuvwxy"
+PSEUDO = {
+    "AWS::Partition": "aws",
+    "AWS::Region": "us-east-1",
+    "AWS::AccountId": ACCOUNT,
+    "AWS::URLSuffix": "amazonaws.com",
+}
+
+
+def literal(value, refs=None):
+    """The value with its intrinsics worked out. A reference that `refs` lacks stands for its logical id."""
+    refs = PSEUDO | (refs or {})
+    match value:
+        case {"Ref": name}:
+            return OWNER if "ProviderBucket" in name else refs.get(name, name)
+        case {"Fn::GetAtt": [name, attribute]}:
+            return refs.get(f"{name}.{attribute}", name)
+        case {"Fn::Join": [separator, parts]}:
+            return separator.join(str(part) for part in literal(parts, refs))
+        case {"Fn::Sub": str(text)}:
+            for name, replacement in refs.items():
+                text = text.replace(f"${{{name}}}", replacement)
+            return text
+        case dict():
+            return {key: literal(entry, refs) for key, entry in value.items()}
+        case list():
+            return [literal(item, refs) for item in value]
+    return value
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
+
+
+def provider_policies(template):
+    found = resources(template, "AWS::IAM::ManagedPolicy") | resources(template, "AWS::IAM::Policy")
+    return [
+        literal(policy["Properties"]["PolicyDocument"]) for name, policy in found.items() if "ClusterProvider" in name
+    ]
+
+
+def provider_grants(template):
+    """Each (action, resource, condition) that the provider's role is allowed."""
+    return [
+        (action, resource, statement.get("Condition", {}))
+        for policy in provider_policies(template)
+        for statement in policy["Statement"]
+        for action in as_list(statement["Action"])
+        for resource in as_list(statement["Resource"])
+    ]
+
+
+def allows(grants, action, resource=None, **keys):
+    """Whether a grant covers the call. Only the condition keys given, as `iam_PolicyARN=...`, are looked at."""
+    keys = {key.replace("_", ":", 1): value for key, value in keys.items()}
+    return any(
+        fnmatchcase(action, allowed)
+        and (resource is None or fnmatchcase(resource, scope))
+        and all(
+            keys[key] in as_list(values) for tests in condition.values() for key, values in tests.items() if key in keys
+        )
+        for allowed, scope, condition in grants
+    )

@@ -1,0 +1,109 @@
+"""The handler's own calls, checked against botocore's models, in the cases that the emulator does not produce."""
+
+import contextlib
+from datetime import datetime
+
+import pytest
+from botocore.stub import ANY, Stubber
+
+from constructs_lib.handlers.cluster import account, diagnosis
+from constructs_lib.handlers.cluster.cluster_stack import ClusterStack
+from constructs_lib.handlers.cluster.errors import Failure, is_passing
+
+STACK = ClusterStack(
+    id="arn:inner",
+    name="alpha",
+    status="CREATE_FAILED",
+    tags={},
+    parameters={"ClusterCWLogGroup": "/aws/parallelcluster/alpha"},
+    outputs={"HeadNodeInstanceID": "i-0123456789abcdef0"},
+)
+COMMAND = {"Command": {"CommandId": "0" * 36}}
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    monkeypatch.setattr(account.time, "sleep", lambda seconds: None)
+    with contextlib.ExitStack() as stubs:
+        yield lambda service: stubs.enter_context(Stubber(account.client(service)))
+
+
+def event(name, status, reason="", kind="AWS::EC2::Instance", physical_id="x"):
+    fixed = {"StackId": "s", "EventId": "e", "StackName": "s", "Timestamp": datetime(2026, 1, 1)}
+    about = {"LogicalResourceId": name, "PhysicalResourceId": physical_id, "ResourceType": kind}
+    return {**fixed, **about, "ResourceStatus": status, "ResourceStatusReason": reason}
+
+
+def test_the_cause_is_followed_into_nested_stacks_and_the_nodes_logs(stub):
+    stacks, nested = stub("cloudformation"), "AWS::CloudFormation::Stack"
+    newest_first = [
+        event("alpha", "UPDATE_ROLLBACK_COMPLETE", physical_id="arn:inner"),
+        event("Alarm", "UPDATE_FAILED", "Resource update cancelled"),
+        event("Queues", "UPDATE_FAILED", "Embedded stack was not successfully updated", nested, "arn:nested"),
+        event("alpha", "UPDATE_IN_PROGRESS", physical_id="arn:inner"),
+        event("Older", "UPDATE_FAILED", "an earlier deploy's"),
+    ]
+    stacks.add_response("describe_stack_events", {"StackEvents": newest_first})
+    stacks.add_response("describe_stack_events", {"StackEvents": [event("Role", "CREATE_FAILED", "Limit exceeded")]})
+    stub("logs").add_response(
+        "filter_log_events",
+        {"events": [{"message": "Failed to launch: InsufficientInstanceCapacity\n"}]},
+        {"logGroupName": STACK.log_group, "startTime": 5000, "filterPattern": ANY},
+    )
+    assert diagnosis.explain(account.Account("bucket"), STACK, since=5) == [
+        "- Role: Limit exceeded",
+        "- A node logged: Failed to launch: InsufficientInstanceCapacity",
+        "The nodes' logs are in the log group /aws/parallelcluster/alpha. The events are those of the stack arn:inner.",
+    ]
+
+
+def test_a_failure_is_reported_even_when_its_cause_cannot_be_read(stub):
+    stub("cloudformation").add_client_error("describe_stack_events", "AccessDenied")
+    (line,) = diagnosis.explain(account.Account("bucket"), STACK, since=0)
+    assert "arn:inner" in line
+
+
+def test_slurms_answer_is_waited_for(stub):
+    ssm = stub("ssm")
+    ssm.add_response("send_command", COMMAND)
+    ssm.add_client_error("get_command_invocation", "InvocationDoesNotExist")
+    ssm.add_response("get_command_invocation", {"Status": "InProgress"})
+    ssm.add_response("get_command_invocation", {"Status": "Success", "StandardOutputContent": "7\n8_1\n"})
+    assert account.Account("bucket").running_jobs(STACK) == ["7", "8_1"]
+
+
+def test_a_head_node_that_cannot_be_asked_never_counts_as_idle(stub):
+    ssm = stub("ssm")
+    ssm.add_client_error("send_command", "InvalidInstanceId")
+    ssm.add_response("send_command", COMMAND)
+    ssm.add_response("get_command_invocation", {"Status": "Failed", "StandardErrorContent": "no slurmctld"})
+    for cause in ("not known to Systems Manager", "Failed no slurmctld"):
+        with pytest.raises(Failure, match=cause):
+            account.Account("bucket").running_jobs(STACK)
+
+
+def test_a_second_delivery_and_an_existing_spot_role_are_no_errors(stub):
+    states, iam = stub("stepfunctions"), stub("iam")
+    states.add_client_error("start_execution", "ExecutionAlreadyExists")
+    iam.add_client_error("create_service_linked_role", "InvalidInput")
+    account.Account("bucket").start_workflow("arn:workflow", "request", "{}")
+    account.Account("bucket").ensure_spot_role()
+    states.assert_no_pending_responses()
+    iam.assert_no_pending_responses()
+
+
+@pytest.mark.parametrize(
+    ("code", "passes"),
+    [
+        ("Throttling", True),
+        ("RequestLimitExceeded", True),
+        ("ServiceUnavailable", True),
+        ("InternalFailure", True),
+        ("AccessDenied", False),
+    ],
+)
+def test_an_error_is_not_taken_for_a_missing_stack(stub, code, passes):
+    stub("cloudformation").add_client_error("describe_stacks", code)
+    with pytest.raises(Exception, match=code) as raised:
+        account.Account("bucket").stack("alpha")
+    assert is_passing(raised.value) == passes
