@@ -7,10 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .capacity.group import CapacityReservationGroup as CapacityReservationGroup
     from .capacity.reservation import CapacityReservation as CapacityReservation
-    from .capacity.reservation import ReservedCapacity as ReservedCapacity
+    from .capacity.reserved import CapacityTarget as CapacityTarget
+    from .capacity.reserved import ReservedCapacity as ReservedCapacity
+    from .cluster.choices import AllocationStrategy as AllocationStrategy
     from .cluster.choices import FleetStop as FleetStop
     from .cluster.choices import QueueUpdateStrategy as QueueUpdateStrategy
+    from .cluster.nodes import ComputeResource as ComputeResource
     from .cluster.nodes import HeadNode as HeadNode
     from .cluster.nodes import NodeScript as NodeScript
     from .cluster.nodes import SlurmQueue as SlurmQueue
@@ -24,23 +28,34 @@ if TYPE_CHECKING:
     from .image.image_pipeline import ImagePipeline as ImagePipeline
     from .image.parent_image import ParentImage as ParentImage
     from .network.cluster_network import ClusterNetwork as ClusterNetwork
+    from .network.node_network import NodeNetwork as NodeNetwork
+    from .storage.efs_mount import EfsMount as EfsMount
+    from .storage.fsx import FsxMount as FsxMount
     from .storage.lustre import LustreFileSystem as LustreFileSystem
     from .storage.openzfs import OpenZfsFileSystem as OpenZfsFileSystem
+    from .storage.root_squash import RootSquash as RootSquash
     from .support.choices import OperatingSystem as OperatingSystem
     from .support.choices import PclusterVersion as PclusterVersion
     from .support.reporting import silence_rule as silence_rule
 
 _HOMES = {
+    "AllocationStrategy": "cluster.choices",
     "CapacityReservation": "capacity.reservation",
+    "CapacityReservationGroup": "capacity.group",
+    "CapacityTarget": "capacity.reserved",
     "ClusterConfig": "config.cluster_config",
     "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
+    "ComputeResource": "cluster.nodes",
+    "EfsMount": "storage.efs_mount",
     "FleetStop": "cluster.choices",
+    "FsxMount": "storage.fsx",
     "HeadNode": "cluster.nodes",
     "ImageComponent": "image.image_component",
     "ImageCopy": "image.distribution",
     "ImagePipeline": "image.image_pipeline",
     "LustreFileSystem": "storage.lustre",
+    "NodeNetwork": "network.node_network",
     "NodeScript": "cluster.nodes",
     "NvidiaDriver": "image.cluster_image",
     "OpenZfsFileSystem": "storage.openzfs",
@@ -48,7 +63,8 @@ _HOMES = {
     "ParentImage": "image.parent_image",
     "PclusterVersion": "support.choices",
     "QueueUpdateStrategy": "cluster.choices",
-    "ReservedCapacity": "capacity.reservation",
+    "ReservedCapacity": "capacity.reserved",
+    "RootSquash": "storage.root_squash",
     "SlurmCluster": "cluster.slurm_cluster",
     "SlurmQueue": "cluster.nodes",
     "YamlFragment": "config.cluster_config",

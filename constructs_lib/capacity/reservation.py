@@ -1,72 +1,21 @@
-"""On-Demand Capacity Reservations."""
+"""On-Demand Capacity Reservations and Capacity Blocks."""
 
-import re
-from collections.abc import Iterator
+from datetime import datetime
 
 from aws_cdk import CfnResource, ReferenceStrength, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config import instances
-from ..config.facts import ReservationFacts
-from ..config.findings import Finding, error, warning
+from ..config.findings import warning
 from ..config.tokens import is_unknown
-from ..config.wording import shown
-from ..config.zones import is_zone_id, zone_findings
-from ..network.cluster_network import ClusterNetwork
-from ..support.choices import plain
+from ..config.zones import is_zone_id
+from ..network.node_network import NodeNetwork
 from ..support.fingerprint import fingerprint
-from ..support.numbers import number_or, range_findings
 from ..support.policies import arn
 from ..support.removal import checked_removal_policy, keep_with
 from ..support.reporting import report
-
-
-class ReservedCapacity(Construct):
-    """Reserved instances, ours or imported, as a queue sees them.
-
-    Attributes:
-        reservation_id: The reservation's id.
-        instance_type: The type that is reserved.
-        instance_count: How many are reserved.
-        availability_zone: Their zone, as an id or a name.
-        placement_group_name: The placement group that they are in, if any.
-        fingerprint: A hash of all that replaces the reservation. Empty for an imported one.
-    """
-
-    reservation_id: str
-    placement_group_name: str | None = None
-    fingerprint: str = ""
-
-    def __init__(
-        self,
-        scope: Construct,
-        id: str,
-        *,
-        instance_type: str | ec2.InstanceType,
-        instance_count: float,
-        availability_zone: str,
-    ) -> None:
-        super().__init__(scope, id)
-        self.instance_type = str(plain(instance_type))
-        self.instance_count = number_or(instance_count, 1)
-        self.availability_zone = availability_zone
-        findings = [
-            *instances.instance_type_findings(plain(instance_type)),
-            *range_findings("reservation-count", "instance_count", instance_count, 1),
-        ]
-        report(self, findings)
-
-    @property
-    def facts(self) -> ReservationFacts:
-        """What the rules may rely on."""
-        return ReservationFacts(
-            label=self.node.path,
-            instance_type=self.instance_type,
-            instance_count=self.instance_count,
-            zone=self.availability_zone,
-            placement_group_name=self.placement_group_name,
-        )
+from .reserved import ImportedReservation, ReservedCapacity
 
 
 class CapacityReservation(ReservedCapacity):
@@ -82,6 +31,8 @@ class CapacityReservation(ReservedCapacity):
             reservation. Default: yes for a type with EFA.
         instance_platform: EC2's name for the nodes' platform; RHEL needs ``Red Hat Enterprise Linux``.
             Default: ``Linux/UNIX``.
+        availability_zone: One of the network's. Changing it replaces the reservation. Default: the first.
+        end_date: When EC2 releases it, with a time zone. It changes in place until then. Default: never.
         removal_policy: Default: released when the stack goes, since an orphaned one bills unseen.
 
     Attributes:
@@ -93,15 +44,18 @@ class CapacityReservation(ReservedCapacity):
         scope: Construct,
         id: str,
         *,
-        network: ClusterNetwork,
+        network: NodeNetwork,
         instance_type: str | ec2.InstanceType,
         instance_count: float,
         placement_group: bool | None = None,
         instance_platform: str = "Linux/UNIX",
+        availability_zone: str | None = None,
+        end_date: datetime | str | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
     ) -> None:
-        zone = network.availability_zone
-        super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, availability_zone=zone)
+        super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, end_date=end_date)
+        zone = network.checked_zone(self, availability_zone)
+        self._platform = instance_platform
         removal_policy = checked_removal_policy(self, removal_policy)
         if self._wants_placement_group() if placement_group is None else placement_group:
             self.placement_group_name = self._new_placement_group(removal_policy)
@@ -117,10 +71,12 @@ class CapacityReservation(ReservedCapacity):
             availability_zone_id=zone if is_zone_id(zone) else None,
             placement_group_arn=self.placement_group_name
             and arn("ec2", f"placement-group/{self.placement_group_name}"),
+            end_date=f"{self.end_date:%Y-%m-%dT%H:%M:%SZ}" if self.end_date else None,
+            end_date_type="limited" if self.end_date else None,
         )
         self.resource.apply_removal_policy(removal_policy)
         self.resource.apply_cross_stack_reference_strength(ReferenceStrength.WEAK)
-        self.reservation_id = self.resource.ref
+        self._settle(self.resource.ref, zone)
         self.fingerprint = fingerprint(
             self, [self.reservation_id, self.instance_type, instance_platform, zone, self.placement_group_name or ""]
         )
@@ -135,6 +91,7 @@ class CapacityReservation(ReservedCapacity):
         instance_count: float,
         availability_zone: str,
         placement_group_name: str | None = None,
+        end_date: datetime | str | None = None,
     ) -> ReservedCapacity:
         """A reservation that exists already. Nothing is looked up, and nothing is ever done to it.
 
@@ -146,14 +103,52 @@ class CapacityReservation(ReservedCapacity):
             instance_count: How many instances it holds.
             availability_zone: Its zone. Synth can compare an id only with an id, and a name with a name.
             placement_group_name: The placement group that it is in. Default: none.
+            end_date: When it ends, with a time zone, for the alarm before that. Default: never.
         """
-        imported = ReservedCapacity(
-            scope, id, instance_type=instance_type, instance_count=instance_count, availability_zone=availability_zone
+        return ImportedReservation(
+            scope,
+            id,
+            reservation_id=reservation_id,
+            instance_type=instance_type,
+            instance_count=instance_count,
+            availability_zone=availability_zone,
+            placement_group_name=placement_group_name,
+            end_date=end_date,
         )
-        imported.reservation_id = str(reservation_id)
-        imported.placement_group_name = placement_group_name
-        report(imported, [*_id_findings(reservation_id), *zone_findings(availability_zone)])
-        return imported
+
+    @staticmethod
+    def from_capacity_block_id(
+        scope: Construct,
+        id: str,
+        *,
+        reservation_id: str,
+        instance_type: str | ec2.InstanceType,
+        instance_count: float,
+        availability_zone: str,
+        end_date: datetime | str | None = None,
+    ) -> ReservedCapacity:
+        """A Capacity Block that has been bought. It can be deployed before it starts, and stay after it has ended.
+
+        Args:
+            scope: The parent construct.
+            id: The construct's id.
+            reservation_id: The id of its reservation, ``cr-...``.
+            instance_type: Its type.
+            instance_count: How many instances it holds.
+            availability_zone: Its zone. Synth can compare an id only with an id, and a name with a name.
+            end_date: When it ends, with a time zone, for an alarm a day before. Default: not known, so that the
+                only notice is EC2's, 40 minutes before.
+        """
+        return ImportedReservation(
+            scope,
+            id,
+            reservation_id=reservation_id,
+            instance_type=instance_type,
+            instance_count=instance_count,
+            availability_zone=availability_zone,
+            end_date=end_date,
+            capacity_block=True,
+        )
 
     def _wants_placement_group(self) -> bool:
         known = instances.lookup(self.instance_type)
@@ -171,9 +166,3 @@ class CapacityReservation(ReservedCapacity):
         keep_with(group, removal_policy)
         group.apply_cross_stack_reference_strength(ReferenceStrength.WEAK)
         return group.ref
-
-
-def _id_findings(reservation_id: object) -> Iterator[Finding]:
-    if not is_unknown(reservation_id) and not re.fullmatch(r"cr-[0-9a-f]{8,17}", str(reservation_id)):
-        message = f"{shown(reservation_id)} is not a reservation's id. Give one such as cr-0123456789abcdef0."
-        yield error("reservation-id", message)

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
-from ..capacity.reservation import ReservedCapacity
-from ..config.facts import Facts, SubnetFacts
+from aws_cdk import RemovalPolicy
+from aws_cdk import aws_efs as efs
+from constructs import Construct, DependencyGroup
+
+from ..capacity.reserved import CapacityTarget, ReservedCapacity
+from ..config.facts import Facts
 from ..config.findings import Finding, error, warning
 from ..config.overrides import merge
 from ..config.tokens import is_unknown
+from ..config.wording import shown
 from ..image.cluster_image import ClusterImage
-from ..network.cluster_network import ClusterNetwork
+from ..network.node_network import NodeNetwork
+from ..storage.efs_mount import EfsMount
 from ..storage.mountable import Mountable
 from ..support.numbers import is_number
-from . import defaults, render
+from ..support.reporting import report
+from . import cluster_in_network, defaults, queue_capacity, render
 from .nodes import HeadNode, SlurmQueue
 from .render import Section
 
@@ -25,7 +32,9 @@ _LONGEST_BOOT_SECONDS = 45 * 60
 class Blueprint:
     """The typed parts of a cluster. ``settings`` holds the sections that are not about any one node."""
 
-    network: ClusterNetwork
+    cluster: Construct
+    removal_policy: RemovalPolicy
+    network: NodeNetwork
     os: str
     pcluster_version: str
     image: ClusterImage | None
@@ -35,17 +44,28 @@ class Blueprint:
     mounts: list[tuple[str, Mountable]] = field(default_factory=list)
     overrides: list[Mapping[str, Any]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        #: What must exist before a node boots.
+        self.ready = DependencyGroup(self.network.ready)
+        self._head_node_access = cluster_in_network.head_node_access(
+            self.cluster, self.head_node, self.network, self.removal_policy
+        )
+        cluster_in_network.derive_endpoints(self.cluster, self.network, self.document)
+
     def document(self, *extras: Section) -> Section:
         """The config: the typed parts, then ``extras`` merged in, then the user's overrides."""
-        subnet_id, groups = self.network.subnet.subnet_id, [self.network.node_security_group.security_group_id]
         architecture = render.cluster_architecture(self.image, self.queues)
-        queues = [render.queue_section(queue, queue.image or self.image, subnet_id, groups) for queue in self.queues]
+        queues = [render.queue_section(queue, queue.image or self.image, self.network) for queue in self.queues]
         boot_timeout = render.whole_units(self.head_node.boot_timeout, "seconds") or defaults.BOOT_TIMEOUT_SECONDS
         typed = {
             "Imds": {"ImdsSupport": "v2.0"},
             "Image": {"Os": self.os},
-            "HeadNode": render.head_node_section(self.head_node, architecture, subnet_id, groups),
-            "Scheduling": {"Scheduler": "slurm", "SlurmQueues": queues},
+            "HeadNode": {**render.head_node_section(self.head_node, architecture), **self._head_node_access},
+            "Scheduling": {
+                "Scheduler": "slurm",
+                "SlurmQueues": queues,
+                **cluster_in_network.dns_settings(self.network),
+            },
             "SharedStorage": [render.mount_section(*mount) for mount in self.mounts],
             "DevSettings": {"Timeouts": {"HeadNodeBootstrapTimeout": boot_timeout}},
         }
@@ -54,12 +74,28 @@ class Blueprint:
             document = merge(document, layer)
         return document
 
+    def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
+        """Mount a file system on every node, and have the cluster wait until it can be reached."""
+        if hasattr(file_system, "mount_targets_available"):
+            file_system = EfsMount(cast(efs.IFileSystem, file_system))
+        if not hasattr(file_system, "prepare_mount"):
+            fix = "Give a LustreFileSystem, an OpenZfsFileSystem, one of their imports, or an efs.IFileSystem."
+            report(self.cluster, [error("mount", f"{shown(file_system)} cannot be mounted at {mount_dir}. {fix}")])
+            return
+        self.mounts.append((mount_dir, file_system))
+        self.ready.add(*file_system.prepare_mount(self.cluster, self.network, self.removal_policy))
+
     def facts(self, cluster_name: str) -> Facts:
         """What the constructs know of the ids in the document."""
+        reserved = [(each, each.facts_for(self.cluster)) for each in self._reservations()]
         return Facts(
             cluster_name=cluster_name,
-            subnets={self.network.subnet.subnet_id: SubnetFacts(zone=self.network.availability_zone)},
-            reservations={reservation.reservation_id: reservation.facts for reservation in self._reservations()},
+            subnets=self.network.subnet_facts(),
+            reservations={each.target: facts for each, facts in reserved if isinstance(each, ReservedCapacity)},
+            reservation_groups={
+                each.target: facts for each, facts in reserved if not isinstance(each, ReservedCapacity)
+            },
+            file_systems={key: facts for _, each in self.mounts for key, facts in each.storage_facts().items()},
             images={image.ami_id: image.facts for image in self._images() if image.ami_id},
         )
 
@@ -72,7 +108,7 @@ class Blueprint:
     def findings(self) -> Iterator[Finding]:
         """Mistakes in the arguments that the document no longer shows."""
         for queue in self.queues:
-            yield from render.queue_findings(queue)
+            yield from queue_capacity.capacity_findings(queue, self.network)
         for image in self._images():
             yield from image.findings()
             if image.ami_id is None and (image.os, image.pcluster_version) != (self.os, self.pcluster_version):
@@ -103,5 +139,5 @@ class Blueprint:
         images = [self.head_node.image, *(queue.image or self.image for queue in self.queues)]
         return list({id(image): image for image in images if image}.values())
 
-    def _reservations(self) -> list[ReservedCapacity]:
-        return list({id(queue.reservation): queue.reservation for queue in self.queues if queue.reservation}.values())
+    def _reservations(self) -> list[CapacityTarget]:
+        return list(dict.fromkeys(target for queue in self.queues for target in queue_capacity.targets(queue)))

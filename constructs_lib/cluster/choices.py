@@ -1,6 +1,16 @@
-"""How far a deploy may go to change a running cluster."""
+"""How a queue buys its nodes, and how far a deploy may go to change a running cluster."""
 
 from enum import Enum
+
+
+class AllocationStrategy(str, Enum):
+    """How EC2 chooses among a queue's types and zones. On demand has ``LOWEST_PRICE`` and ``PRIORITIZED``."""
+
+    LOWEST_PRICE = "lowest-price"
+    PRIORITIZED = "prioritized"
+    CAPACITY_OPTIMIZED = "capacity-optimized"
+    CAPACITY_OPTIMIZED_PRIORITIZED = "capacity-optimized-prioritized"
+    PRICE_CAPACITY_OPTIMIZED = "price-capacity-optimized"
 
 
 class QueueUpdateStrategy(str, Enum):

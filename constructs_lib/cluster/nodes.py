@@ -8,8 +8,9 @@ from aws_cdk import Duration
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 
-from ..capacity.reservation import ReservedCapacity
+from ..capacity.reserved import CapacityTarget
 from ..image.cluster_image import ClusterImage
+from .choices import AllocationStrategy
 
 SlurmSettings = Mapping[str, str | float]
 
@@ -41,6 +42,10 @@ class HeadNode:
         managed_policies: IAM policies, or their ARNs, for this node alone. Default: only Session Manager's.
         role: Your own role in place of the one that pcluster makes. It needs pcluster's documented permissions.
             Default: pcluster's.
+        ssh_from: The IPv4 blocks and prefix lists that may reach it over SSH. Default: none.
+        key_pair: The EC2 key pair for SSH, or its name. Fixed for the cluster's life. Default: none.
+        public: Whether it is in the public subnet, with an Elastic IP. That needs ``ssh_from``, and is fixed for the
+            cluster's life. Default: no.
     """
 
     instance_type: str | ec2.InstanceType | None = None
@@ -50,19 +55,46 @@ class HeadNode:
     scripts: Sequence[NodeScript] = ()
     managed_policies: Sequence[iam.IManagedPolicy | str] = ()
     role: iam.IRole | None = None
+    ssh_from: Sequence[str] = ()
+    key_pair: str | ec2.IKeyPair | None = None
+    public: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeResource:
+    """More nodes for a queue, of another size or from another reservation. It takes nothing from the queue's own.
+
+    ``name`` is the middle of each node's name. The other attributes, and their defaults, are as in ``SlurmQueue``.
+    """
+
+    name: str
+    reservation: CapacityTarget | None = None
+    instance_types: Sequence[str | ec2.InstanceType] = ()
+    min_count: float | None = None
+    max_count: float | None = None
+    efa: bool | None = None
+    placement_group: bool | str | None = None
+    spot_price: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SlurmQueue:
-    """A Slurm partition. Give it ``reservation`` or ``instance_types``. A cluster's first queue is the default one.
+    """A Slurm partition. Give it ``reservation``, ``instance_types`` or ``compute_resources``.
 
     Attributes:
         name: Lower case letters, digits and hyphens, a letter first, at most 25.
-        reservation: Gives the queue its type, count, zone and placement group. Default: none.
+        reservation: A reservation, a Capacity Block or a group. It gives the queue its type, count, zone and
+            placement group. Default: none.
         instance_types: Types that EC2 may choose from. They need the same vCPU and GPU counts. Default: none.
         min_count: Nodes that always run. Default: ``max_count`` with a reservation, otherwise 0.
         max_count: The most nodes. Default: all that are reserved, otherwise 10.
         spot: Whether the nodes are Spot Instances. Default: on demand.
+        spot_price: The most to pay for an hour of one node, in USD. Default: the on-demand price.
+        allocation_strategy: Default: ``price-capacity-optimized`` for Spot, otherwise the lowest price.
+        availability_zones: Those of the network's zones in which nodes may launch. Default: the reservation's,
+            otherwise the network's first.
+        compute_resources: Nodes beside those that the other arguments describe. Adding one disturbs no job.
+            Default: none.
         exclusive: Whether a job has its nodes to itself. Default: no.
         efa: Whether the nodes use EFA. Default: yes for a reserved type that has it, otherwise no.
         placement_group: ``True`` for a group that pcluster makes, or an existing group's name. Default: the
@@ -79,11 +111,15 @@ class SlurmQueue:
     """
 
     name: str
-    reservation: ReservedCapacity | None = None
+    reservation: CapacityTarget | None = None
     instance_types: Sequence[str | ec2.InstanceType] = ()
     min_count: float | None = None
     max_count: float | None = None
     spot: bool = False
+    spot_price: float | None = None
+    allocation_strategy: str | AllocationStrategy | None = None
+    availability_zones: Sequence[str] = ()
+    compute_resources: Sequence[ComputeResource] = ()
     exclusive: bool = False
     efa: bool | None = None
     placement_group: bool | str | None = None

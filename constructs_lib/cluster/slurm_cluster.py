@@ -8,16 +8,18 @@ import jsii
 from aws_cdk import Aws, CfnOutput, CustomResource, Duration, ITaggableV2, RemovalPolicy, Stack, TagManager, TagType
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_efs as efs
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from ..capacity.usage import track_usage
 from ..config import rules
 from ..config.findings import Finding, error
 from ..config.versions import schema_version
 from ..config.wording import listed, shown
 from ..image.cluster_image import ClusterImage
-from ..network.cluster_network import ClusterNetwork
+from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
 from ..support.choices import OperatingSystem, PclusterVersion, plain
 from ..support.lazy import lazy
@@ -95,14 +97,14 @@ class SlurmCluster(Construct):
         scope: Construct,
         id: str,
         *,
-        network: ClusterNetwork,
+        network: NodeNetwork,
         cluster_name: str | None = None,
         image: ClusterImage | None = None,
         os: str | OperatingSystem | None = None,
         pcluster_version: str | PclusterVersion | None = None,
         head_node: HeadNode | None = None,
         queues: Sequence[SlurmQueue] = (),
-        mounts: Mapping[str, Mountable] | None = None,
+        mounts: Mapping[str, Mountable | efs.IFileSystem] | None = None,
         custom_slurm_settings: SlurmSettings | Sequence[SlurmSettings] = (),
         scaledown_idle_time: Duration | None = None,
         logs: bool = True,
@@ -138,6 +140,8 @@ class SlurmCluster(Construct):
             "Dashboards": {"CloudWatch": {"Enabled": dashboard}},
         }
         self._blueprint = Blueprint(
+            cluster=self,
+            removal_policy=self._removal_policy,
             network=network,
             os=plain(os or (image and image.os)),
             pcluster_version=plain(pcluster_version or (image and image.pcluster_version)),
@@ -202,6 +206,7 @@ class SlurmCluster(Construct):
         if deletion_protection:
             _top_stack(self).termination_protection = True
         report(self, _choice_findings(stop_fleet))
+        track_usage(self, lambda: self._document)
         report_at_synth(self, self._findings)
 
     @property
@@ -224,10 +229,9 @@ class SlurmCluster(Construct):
         self._blueprint.queues.append(queue)
         self._access.add_role(queue.role)
 
-    def add_mount(self, mount_dir: str, file_system: Mountable) -> None:
+    def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
         """Mount a file system on every node. ``/home`` can be given only before the cluster's first deploy."""
-        self._blueprint.mounts.append((mount_dir, file_system))
-        file_system.prepare_mount(self, self._blueprint.network, self._removal_policy)
+        self._blueprint.add_mount(mount_dir, file_system)
 
     def add_managed_policy(self, policy: iam.IManagedPolicy) -> None:
         """Attach an IAM policy to every node."""
@@ -275,7 +279,7 @@ class SlurmCluster(Construct):
                 **options,
             },
         )
-        resource.node.add_dependency(self._blueprint.network.ready, *self._provider.ready)
+        resource.node.add_dependency(self._blueprint.ready, *self._provider.ready)
         return resource
 
     def _add_outputs(self) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Driver = Literal["open", "proprietary", "none"]
+#: The key, in a resource's ``Metadata``, of what was declared about an imported reservation.
+DECLARED_RESERVATION = "pcluster-cdk:reservation"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,12 +17,14 @@ class SubnetFacts:
         assigns_public_ips: Its ``MapPublicIpOnLaunch``.
         isolated: Whether it has no route to the internet.
         endpoints: The services that its VPC has endpoints for, by their last word: ``s3``, ``logs``, ``ec2``.
+        cidr: Its IPv4 block.
     """
 
     zone: str | None = None
     assigns_public_ips: bool | None = None
     isolated: bool | None = None
     endpoints: frozenset[str] | None = None
+    cidr: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,7 @@ class ReservationFacts:
     Attributes:
         platform: In EC2's words, such as ``Linux/UNIX``.
         capacity_block: Whether it is a Capacity Block.
+        used_elsewhere: The most nodes that other clusters launch into it.
     """
 
     label: str
@@ -39,6 +44,15 @@ class ReservationFacts:
     placement_group_name: str | None = None
     platform: str | None = None
     capacity_block: bool | None = None
+    used_elsewhere: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSystemFacts:
+    """A file system that exists apart from the cluster. ``label`` names it in messages."""
+
+    label: str
+    zone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,4 +75,6 @@ class Facts:
     region: str | None = None
     subnets: Mapping[str, SubnetFacts] = field(default_factory=dict)
     reservations: Mapping[str, ReservationFacts] = field(default_factory=dict)
+    reservation_groups: Mapping[str, ReservationFacts] = field(default_factory=dict)
+    file_systems: Mapping[str, FileSystemFacts] = field(default_factory=dict)
     images: Mapping[str, ImageFacts] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from ..config.tokens import is_unknown
-from ..network.cluster_network import ClusterNetwork
+from ..network.node_network import NodeNetwork
 from ..support.choices import OperatingSystem, PclusterVersion
 from ..support.lazy import lazy
 from ..support.policies import arn
@@ -85,7 +85,7 @@ class ImagePipeline(Construct):
         scope: Construct,
         id: str,
         *,
-        network: ClusterNetwork,
+        network: NodeNetwork,
         os: str | OperatingSystem,
         pcluster_version: str | PclusterVersion,
         architecture: str | ec2.InstanceArchitecture = "x86_64",
@@ -238,7 +238,7 @@ class ImagePipeline(Construct):
     def _user_tags(self) -> dict[str, str]:
         return passed_on({**Stack.of(self).tags.tag_values(), **self._tags.tag_values()})
 
-    def _infrastructure(self, network: ClusterNetwork, topic: "sns.ITopic | None") -> CfnResource:
+    def _infrastructure(self, network: NodeNetwork, topic: "sns.ITopic | None") -> CfnResource:
         profile = iam.CfnInstanceProfile(self, "InstanceProfile", roles=[self.role.role_name])
         properties = {
             "InstanceProfileName": profile.ref,

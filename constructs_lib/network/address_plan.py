@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 from ..config.findings import Finding, error
 
 DEFAULT_CIDR = "10.0.0.0/16"
+SLOTS = 8
 # A VPC is at most a /16. A public subnet is a 256th of it, and at least a /28.
 _PREFIX_LENGTHS = range(16, 21)
 

@@ -1,41 +1,42 @@
 """The VPC of a cluster."""
 
-import jsii
-from aws_cdk import Aws, CfnResource, CfnTag, ReferenceStrength, RemovalPolicy
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from aws_cdk import Aws, CfnTag, ReferenceStrength, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_logs as logs
-from constructs import Construct, DependencyGroup, IDependable
+from constructs import Construct
 
+from ..config.findings import Finding, error
+from ..config.tokens import is_unknown
+from ..config.wording import shown
 from ..config.zones import is_zone_id, zone_findings
-from ..support.removal import keep_with
 from ..support.reporting import report
-from .address_plan import DEFAULT_CIDR, cidr_findings, private_block, public_block
-from .node_security_group import node_security_group
+from .address_plan import DEFAULT_CIDR, SLOTS, cidr_findings, private_block, public_block
+from .imported_network import ImportedNetwork
+from .node_network import NodeNetwork, ZonalSubnet
 
 _ANYWHERE = "0.0.0.0/0"
+_GATEWAYS = {"s3": "S3Gateway", "dynamodb": "DynamoDBGateway"}
 
 
-@jsii.implements(ec2.IConnectable)
-class ClusterNetwork(Construct):
-    """A VPC with one large private subnet for every node and file system.
+class ClusterNetwork(NodeNetwork):
+    """A VPC with a private subnet in each zone. The first is large, and holds all that is given no other zone.
 
     It deploys one NAT gateway, which bills by the hour, gateways for S3 and DynamoDB, flow logs, and the security
-    group that every node joins. Nothing can be reached from the internet.
+    group that every node joins. Nothing can be reached from the internet. ``NodeNetwork`` lists the attributes.
 
     Args:
         scope: The parent construct.
         id: The construct's id.
         availability_zone: A zone id (``use1-az4``) or name (``us-east-1a``). A token is taken as a name. Changing
             it replaces the subnet, and with it every file system.
-        cidr: The VPC's block, from /16 to /20. The private subnet takes half. Default: ``10.0.0.0/16``.
+        additional_zones: Up to seven more. Appending one replaces nothing; reordering them does. Default: none.
+        isolated: Whether to do without any route to the internet. Endpoints then follow from the features in use,
+            and each bills by the hour. A cluster cannot follow a change of this. Default: no.
+        cidr: The VPC's block, from /16 to /20. The first zone takes half. Default: ``10.0.0.0/16``.
         flow_log_retention: How long flow logs are kept. Default: one month.
-
-    Attributes:
-        availability_zone: The zone, as it was given.
-        vpc: The VPC, for CDK's own constructs.
-        subnet: The private subnet.
-        node_security_group: The group of every node of every cluster in this network.
-        ready: What must exist before a machine can boot here: the routes out and the group's rules.
     """
 
     def __init__(
@@ -44,40 +45,35 @@ class ClusterNetwork(Construct):
         id: str,
         *,
         availability_zone: str,
+        additional_zones: Sequence[str] = (),
+        isolated: bool = False,
         cidr: str = DEFAULT_CIDR,
         flow_log_retention: logs.RetentionDays = logs.RetentionDays.ONE_MONTH,
     ) -> None:
-        super().__init__(scope, id)
+        super().__init__(scope, id, isolated=isolated)
+        zones = [availability_zone, *([additional_zones] if isinstance(additional_zones, str) else additional_zones)]
         bad_cidr = list(cidr_findings(cidr))
-        report(self, [*zone_findings(availability_zone), *bad_cidr])
-        cidr = DEFAULT_CIDR if bad_cidr else cidr
-        self.availability_zone = str(availability_zone)
+        report(self, [*_zones_findings(zones), *bad_cidr])
+        self._cidr = DEFAULT_CIDR if bad_cidr else cidr
 
         self._vpc = ec2.CfnVPC(
-            self, "Vpc", cidr_block=cidr, enable_dns_hostnames=True, enable_dns_support=True, tags=_name_tag(self)
+            self, "Vpc", cidr_block=self._cidr, enable_dns_hostnames=True, enable_dns_support=True, tags=_name_tag(self)
         )
-        private = self._subnet("PrivateSubnet0", private_block(cidr, 0))
-        public = self._subnet("PublicSubnet0", public_block(cidr, 0))
-        self._private_subnet = private.subnet
-        way_out = self._route_out(private, public)
-        gateways = [self._gateway_endpoint(service, private) for service in ("S3", "DynamoDB")]
+        slots = list(enumerate(map(str, zones[:SLOTS])))
+        private = [self._subnet(f"PrivateSubnet{slot}", zone, private_block(self._cidr, slot)) for slot, zone in slots]
+        public = []
+        if not isolated:
+            public = [self._subnet(f"PublicSubnet{slot}", zone, public_block(self._cidr, slot)) for slot, zone in slots]
+            self._route_out(private, public)
+        self.ready.add(*(each.association for each in private), *self._gateway_endpoints(private))
 
-        self.vpc: ec2.IVpc = ec2.Vpc.from_vpc_attributes(
-            self,
-            "VpcView",
-            vpc_id=self._vpc.ref,
-            vpc_cidr_block=cidr,
-            availability_zones=[private.subnet.attr_availability_zone],
-            private_subnet_ids=[private.subnet.ref],
-            private_subnet_route_table_ids=[private.route_table.ref],
-            private_subnet_ipv4_cidr_blocks=[private_block(cidr, 0)],
-            public_subnet_ids=[public.subnet.ref],
-            public_subnet_route_table_ids=[public.route_table.ref],
-            public_subnet_ipv4_cidr_blocks=[public_block(cidr, 0)],
+        vpc = self._view(private, public)
+        views = vpc.isolated_subnets if isolated else vpc.private_subnets
+        self._settle(
+            vpc,
+            [self._zonal(view, each) for view, each in zip(views, private, strict=True)],
+            self._zonal(vpc.public_subnets[0], public[0]) if public else None,
         )
-        self.subnet: ec2.ISubnet = self.vpc.private_subnets[0]
-        self.node_security_group, rules = node_security_group(self, self.vpc)
-        self.ready: IDependable = DependencyGroup(way_out, private.association, *gateways, *rules)
 
         log_group = logs.LogGroup(self, "FlowLogs", retention=flow_log_retention, removal_policy=RemovalPolicy.DESTROY)
         ec2.FlowLog(
@@ -86,69 +82,127 @@ class ClusterNetwork(Construct):
             resource_type=ec2.FlowLogResourceType.from_vpc(self.vpc),
             destination=ec2.FlowLogDestination.to_cloud_watch_logs(log_group),
         )
-        for resource in (self._vpc, private.subnet):
+        for resource in (self._vpc, *(each.subnet for each in private + public)):
             resource.apply_cross_stack_reference_strength(ReferenceStrength.STRONG)
 
-    @property
-    def connections(self) -> ec2.Connections:
-        """The network connections of every node."""
-        return self.node_security_group.connections
+    @staticmethod
+    def from_vpc(
+        scope: Construct,
+        id: str,
+        *,
+        vpc: ec2.IVpc,
+        subnets: ec2.SubnetSelection | Sequence[ec2.ISubnet] | None = None,
+        public_subnet: ec2.ISubnet | None = None,
+        isolated: bool = False,
+    ) -> NodeNetwork:
+        """A network in a VPC that exists already. It adds the nodes' security group, and no route or endpoint.
 
-    def keep_subnet(self, removal_policy: RemovalPolicy) -> None:
-        """Keep the private subnet and the VPC whenever something with this policy, and interfaces there, is kept."""
-        for resource in (self._vpc, self._private_subnet):
-            keep_with(resource, removal_policy)
+        Args:
+            scope: The parent construct.
+            id: The construct's id.
+            vpc: The VPC. It needs DNS support and DNS hostnames.
+            subnets: The nodes' subnets, one for each zone. The first holds the head node and the file systems, so it
+                must stay first. Default: the VPC's private subnets, or its isolated ones with ``isolated``.
+            public_subnet: The subnet for a public head node. Default: none.
+            isolated: Whether the subnets have no route to the internet, so that clusters must do without Route 53.
+                Default: no.
+        """
+        return ImportedNetwork(scope, id, vpc=vpc, subnets=subnets, public_subnet=public_subnet, isolated=isolated)
 
-    def keep_all(self, removal_policy: RemovalPolicy) -> None:
-        """Keep the whole network, NAT gateway and all, whenever a cluster with this policy is kept."""
-        if removal_policy != RemovalPolicy.DESTROY:
-            for resource in self.node.find_all():
-                if isinstance(resource, CfnResource):
-                    keep_with(resource, removal_policy)
+    def _subnet(self, id: str, zone: str, block: str) -> "_RoutedSubnet":
+        return _RoutedSubnet(self, id, vpc_id=self._vpc.ref, zone=zone, block=block)
 
-    def _subnet(self, id: str, block: str) -> "_RoutedSubnet":
-        return _RoutedSubnet(self, id, vpc_id=self._vpc.ref, zone=self.availability_zone, block=block)
+    def _zonal(self, view: ec2.ISubnet, own: "_RoutedSubnet") -> ZonalSubnet:
+        return ZonalSubnet(subnet=view, zone=own.zone, cidr=own.block, resources=[self._vpc, own.subnet])
 
-    def _route_out(self, private: "_RoutedSubnet", public: "_RoutedSubnet") -> ec2.CfnRoute:
+    def _view(self, private: list["_RoutedSubnet"], public: list["_RoutedSubnet"]) -> ec2.IVpc:
+        attributes = {}
+        for kind, subnets in (("isolated" if self.isolated else "private", private), ("public", public)):
+            if subnets:
+                attributes[f"{kind}_subnet_ids"] = [each.subnet.ref for each in subnets]
+                attributes[f"{kind}_subnet_route_table_ids"] = [each.route_table.ref for each in subnets]
+                attributes[f"{kind}_subnet_ipv4_cidr_blocks"] = [each.block for each in subnets]
+        return ec2.Vpc.from_vpc_attributes(
+            self,
+            "VpcView",
+            vpc_id=self._vpc.ref,
+            vpc_cidr_block=self._cidr,
+            availability_zones=[each.subnet.attr_availability_zone for each in private],
+            **attributes,  # type: ignore[arg-type]
+        )
+
+    def _route_out(self, private: list["_RoutedSubnet"], public: list["_RoutedSubnet"]) -> None:
         gateway = ec2.CfnInternetGateway(self, "InternetGateway", tags=_name_tag(self))
         attachment = ec2.CfnVPCGatewayAttachment(
             self, "InternetGatewayAttachment", vpc_id=self._vpc.ref, internet_gateway_id=gateway.ref
         )
-        public_route = ec2.CfnRoute(
-            public,
-            "DefaultRoute",
-            route_table_id=public.route_table.ref,
-            destination_cidr_block=_ANYWHERE,
-            gateway_id=gateway.ref,
-        )
+        public_routes = [each.route_out(gateway_id=gateway.ref) for each in public]
         address = ec2.CfnEIP(self, "NatAddress", domain="vpc", tags=_name_tag(self))
         nat = ec2.CfnNatGateway(
             self,
             "NatGateway",
-            subnet_id=public.subnet.ref,
+            subnet_id=public[0].subnet.ref,
             allocation_id=address.attr_allocation_id,
             tags=_name_tag(self),
         )
-        public_route.node.add_dependency(attachment)
-        address.node.add_dependency(attachment)
-        nat.node.add_dependency(public_route, public.association)
-        return ec2.CfnRoute(
-            private,
-            "DefaultRoute",
-            route_table_id=private.route_table.ref,
-            destination_cidr_block=_ANYWHERE,
-            nat_gateway_id=nat.ref,
+        for resource in (*public_routes, address):
+            resource.node.add_dependency(attachment)
+        nat.node.add_dependency(public_routes[0], public[0].association)
+        self.ready.add(*(each.route_out(nat_gateway_id=nat.ref) for each in private))
+
+    def _gateway_endpoints(self, private: list["_RoutedSubnet"]) -> list[ec2.CfnVPCEndpoint]:
+        return [
+            ec2.CfnVPCEndpoint(
+                self,
+                id,
+                vpc_id=self._vpc.ref,
+                service_name=f"com.amazonaws.{Aws.REGION}.{service}",
+                vpc_endpoint_type="Gateway",
+                route_table_ids=[each.route_table.ref for each in private],
+            )
+            for service, id in _GATEWAYS.items()
+        ]
+
+    def _add_endpoint(self, service: str) -> None:
+        if service in _GATEWAYS:
+            return
+        endpoint = ec2.CfnVPCEndpoint(
+            self,
+            f"Endpoint-{service}",
+            vpc_id=self._vpc.ref,
+            service_name=ec2.InterfaceVpcEndpointAwsService(service).name,
+            vpc_endpoint_type="Interface",
+            private_dns_enabled=True,
+            # An endpoint bills for each zone that it is in, and the head node is in one.
+            subnet_ids=[self.subnet.subnet_id],
+            security_group_ids=[self._endpoint_group.attr_group_id],
+        )
+        self.ready.add(endpoint)
+        self.keep_all(self._kept_as)
+
+    @cached_property
+    def _endpoint_group(self) -> ec2.CfnSecurityGroup:
+        # Private DNS sends everything in the VPC to the endpoint, not the nodes alone.
+        https = ec2.CfnSecurityGroup.IngressProperty(
+            ip_protocol="tcp", from_port=443, to_port=443, cidr_ip=self._cidr, description="HTTPS from the VPC"
+        )
+        return ec2.CfnSecurityGroup(
+            self, "EndpointGroup", vpc_id=self._vpc.ref, group_description="Endpoints", security_group_ingress=[https]
         )
 
-    def _gateway_endpoint(self, service: str, private: "_RoutedSubnet") -> ec2.CfnVPCEndpoint:
-        return ec2.CfnVPCEndpoint(
-            self,
-            f"{service}Gateway",
-            vpc_id=self._vpc.ref,
-            service_name=f"com.amazonaws.{Aws.REGION}.{service.lower()}",
-            vpc_endpoint_type="Gateway",
-            route_table_ids=[private.route_table.ref],
-        )
+    def _known_endpoints(self) -> frozenset[str]:
+        return frozenset({*_GATEWAYS, *self._endpoints})
+
+
+def _zones_findings(zones: list[str]) -> Iterator[Finding]:
+    for index, zone in enumerate(zones):
+        yield from zone_findings(zone)
+        if zone in zones[:index]:
+            yield error("network-zones", f"The zone {shown(zone)} is given twice. Give each zone once.")
+    if len(zones) > SLOTS:
+        yield error("network-zones", f"There are {len(zones)} zones, and the VPC has room for {SLOTS}. Remove some.")
+    if len({is_zone_id(zone) for zone in zones if not is_unknown(zone) and not zone_findings(zone)}) > 1:
+        yield error("network-zones", "The zones mix ids and names, which may be one zone. Use only ids, or only names.")
 
 
 class _RoutedSubnet(Construct):
@@ -156,6 +210,7 @@ class _RoutedSubnet(Construct):
 
     def __init__(self, scope: Construct, id: str, *, vpc_id: str, zone: str, block: str) -> None:
         super().__init__(scope, id)
+        self.zone, self.block = zone, block
         self.subnet = ec2.CfnSubnet(
             self,
             "Subnet",
@@ -169,6 +224,16 @@ class _RoutedSubnet(Construct):
         self.route_table = ec2.CfnRouteTable(self, "RouteTable", vpc_id=vpc_id, tags=_name_tag(self))
         self.association = ec2.CfnSubnetRouteTableAssociation(
             self, "RouteTableAssociation", subnet_id=self.subnet.ref, route_table_id=self.route_table.ref
+        )
+
+    def route_out(self, *, gateway_id: str | None = None, nat_gateway_id: str | None = None) -> ec2.CfnRoute:
+        return ec2.CfnRoute(
+            self,
+            "DefaultRoute",
+            route_table_id=self.route_table.ref,
+            destination_cidr_block=_ANYWHERE,
+            gateway_id=gateway_id,
+            nat_gateway_id=nat_gateway_id,
         )
 
 

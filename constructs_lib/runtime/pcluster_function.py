@@ -24,6 +24,15 @@ def lambda_runtime_name(pcluster_version: str) -> str:
     return next(runtime for first, runtime in _RUNTIMES if release >= first)
 
 
+def handler_code(package: str) -> lambda_.Code:
+    """One package of ``handlers/``, with the modules that all of them share."""
+    return lambda_.Code.from_asset(
+        str(_LIBRARY),
+        exclude=["/*", "!/handlers", "/handlers/*/", f"!/handlers/{package}/", "__pycache__"],
+        ignore_mode=IgnoreMode.GIT,
+    )
+
+
 class PclusterFunction(Construct):
     """One package of ``handlers/`` on AWS's published pcluster layer, with its own log group.
 
@@ -65,11 +74,7 @@ class PclusterFunction(Construct):
             description=description,
             runtime=lambda_.Runtime(runtime, lambda_.RuntimeFamily.PYTHON),
             handler=f"handlers.{package}.index.handler",
-            code=lambda_.Code.from_asset(
-                str(_LIBRARY),
-                exclude=["/*", "!/handlers", "/handlers/*/", f"!/handlers/{package}/", "__pycache__"],
-                ignore_mode=IgnoreMode.GIT,
-            ),
+            code=handler_code(package),
             layers=[layer or self._published_layer(pcluster_version, runtime)],
             # pcluster starts Node to synthesize its own stack, and Lambda's CPU follows its memory.
             memory_size=2048,

@@ -1,11 +1,13 @@
 """What a cluster needs of anything that it mounts."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from aws_cdk import RemovalPolicy
-from constructs import Construct
+from constructs import Construct, IDependable
 
-from ..network.cluster_network import ClusterNetwork
+from ..config.facts import FileSystemFacts
+from ..network.node_network import NodeNetwork
 
 
 class Mountable(Protocol):
@@ -14,5 +16,10 @@ class Mountable(Protocol):
     def shared_storage_settings(self) -> dict[str, Any]:
         """Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
 
-    def prepare_mount(self, cluster: Construct, network: ClusterNetwork, removal_policy: RemovalPolicy) -> None:
-        """Make it reachable from the network's nodes for as long as the cluster lasts, or report why it is not."""
+    def storage_facts(self) -> Mapping[str, FileSystemFacts]:
+        """What the rules may rely on, by the id in its settings."""
+
+    def prepare_mount(
+        self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
+    ) -> Sequence[IDependable]:
+        """Make it reachable from the nodes for as long as the cluster lasts, and give what the cluster waits for."""

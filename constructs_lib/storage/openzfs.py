@@ -1,25 +1,29 @@
 """FSx for OpenZFS, for home directories."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from aws_cdk import RemovalPolicy
+from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_fsx as fsx
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
-from ..network.cluster_network import ClusterNetwork
+from ..network.node_network import NodeNetwork
 from ..support.numbers import as_number, number_or, range_findings
 from ..support.removal import KEEP
 from ..support.reporting import report
-from .fsx import FsxFileSystem, PortRange
+from .fsx import FsxFileSystem, FsxMount, ImportedFsx
+from .ports import PortRange, Ports
 
-_PORTS = tuple(
-    PortRange(protocol, first, last)
-    for protocol in ("tcp", "udp")
-    for first, last in ((2049, 2049), (111, 111), (20001, 20003))
+_PORTS = Ports(
+    ranges=[
+        PortRange(protocol, first, last)
+        for protocol in ("tcp", "udp")
+        for first, last in ((2049, 2049), (111, 111), (20001, 20003))
+    ]
 )
 _THROUGHPUTS_MBPS = (64, 128, 256, 512, 1024, 2048, 3072, 4096)
 
@@ -39,6 +43,8 @@ class OpenZfsFileSystem(FsxFileSystem):
         high_availability: Whether a standby server waits in the same zone. Changing it replaces the file system.
             Default: no.
         backup_retention_days: How long each daily backup is kept, up to 90; 0 turns them off. Default: 30.
+        kms_key: It is kept with the file system. Changing it replaces the file system. Default: FSx's own key.
+        availability_zone: One of the network's. Changing it replaces the file system. Default: the first.
         removal_policy: Default: kept on delete and on replacement, with its group, subnet and VPC, but not when
             its own creation is rolled back.
 
@@ -51,39 +57,47 @@ class OpenZfsFileSystem(FsxFileSystem):
         scope: Construct,
         id: str,
         *,
-        network: ClusterNetwork,
+        network: NodeNetwork,
         storage_capacity_gib: float = 512,
         throughput_capacity_mbps: float = 256,
         high_availability: bool = False,
         backup_retention_days: float = 30,
+        kms_key: kms.IKey | None = None,
+        availability_zone: str | None = None,
         removal_policy: RemovalPolicy = KEEP,
     ) -> None:
         # The security group decides who is a client. The head node copies /home into the volume as root.
         clients = fsx.CfnFileSystem.ClientConfigurationsProperty(
             clients="*", options=["rw", "crossmnt", "no_root_squash"]
         )
+        configuration = fsx.CfnFileSystem.OpenZFSConfigurationProperty(
+            deployment_type="SINGLE_AZ_HA_1" if high_availability else "SINGLE_AZ_1",
+            throughput_capacity=number_or(throughput_capacity_mbps),
+            automatic_backup_retention_days=number_or(backup_retention_days),
+            copy_tags_to_backups=True,
+            copy_tags_to_volumes=True,
+            root_volume_configuration=fsx.CfnFileSystem.RootVolumeConfigurationProperty(
+                data_compression_type="LZ4",
+                nfs_exports=[fsx.CfnFileSystem.NfsExportsProperty(client_configurations=[clients])],
+            ),
+        )
         super().__init__(
             scope,
             id,
-            network=network,
+            storage_type="FsxOpenZfs",
             ports=_PORTS,
-            servers_call_back=False,
+            network=network,
+            availability_zone=availability_zone,
+            kms_key=kms_key,
             removal_policy=removal_policy,
-            file_system_type="OPENZFS",
-            storage_capacity=number_or(storage_capacity_gib),
-            open_zfs_configuration=fsx.CfnFileSystem.OpenZFSConfigurationProperty(
-                deployment_type="SINGLE_AZ_HA_1" if high_availability else "SINGLE_AZ_1",
-                throughput_capacity=number_or(throughput_capacity_mbps),
-                automatic_backup_retention_days=number_or(backup_retention_days),
-                copy_tags_to_backups=True,
-                copy_tags_to_volumes=True,
-                root_volume_configuration=fsx.CfnFileSystem.RootVolumeConfigurationProperty(
-                    data_compression_type="LZ4",
-                    nfs_exports=[fsx.CfnFileSystem.NfsExportsProperty(client_configurations=[clients])],
-                ),
-            ),
+            properties={
+                "file_system_type": "OPENZFS",
+                "storage_capacity": number_or(storage_capacity_gib),
+                "open_zfs_configuration": configuration,
+            },
         )
         self.volume_id: str = self.resource.attr_root_volume_id
+        self._mounted_id = self.volume_id
         findings = [
             *range_findings("openzfs-capacity", "storage_capacity_gib", storage_capacity_gib, 64, 524_288),
             *range_findings("openzfs-backups", "backup_retention_days", backup_retention_days, 0, 90),
@@ -91,9 +105,28 @@ class OpenZfsFileSystem(FsxFileSystem):
         ]
         report(self, findings)
 
-    def shared_storage_settings(self) -> dict[str, Any]:
-        """Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
-        return {"StorageType": "FsxOpenZfs", "FsxOpenZfsSettings": {"VolumeId": self.volume_id}}
+    @staticmethod
+    def from_volume_id(
+        scope: Construct, id: str, *, volume_id: str, security_group: ec2.ISecurityGroup | None = None
+    ) -> FsxMount:
+        """A volume of a file system that exists already, in the cluster's VPC. It is never changed or deleted.
+
+        Args:
+            scope: The parent construct.
+            id: The construct's id.
+            volume_id: The volume's id, ``fsvol-...``. For ``/home`` it must be exported with ``no_root_squash``.
+            security_group: The file system's group, which mounting opens to the nodes. Default: none; its owner
+                opens it.
+        """
+        return ImportedFsx(
+            scope,
+            id,
+            storage_type="FsxOpenZfs",
+            ports=_PORTS,
+            mounted_id=volume_id,
+            security_group=security_group,
+            availability_zone=None,
+        )
 
 
 def _throughput_findings(mbps: object) -> Iterator[Finding]:

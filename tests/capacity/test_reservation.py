@@ -61,12 +61,12 @@ def test_the_fingerprint_follows_what_replaces_it(change, is_replaced):
     assert (reservation(**change).fingerprint != reservation().fingerprint) == is_replaced
 
 
-def test_an_import_deploys_nothing_and_checks_what_it_is_told():
+def test_an_import_deploys_only_its_alerts_and_checks_what_it_is_told():
     stack = new_stack()
     imported = CapacityReservation.from_reservation_id(
         stack, "Gpus", reservation_id="r-123", instance_type="p4de", instance_count=0, availability_zone="east"
     )
-    assert imported.node.children == []
+    assert imported.node.children == [imported.alerts]
     errors = synth_errors(stack)
     for expected in ("r-123", "is not a reservation's id", "p4de", "instance_count is 0", "not an Availability Zone"):
         assert expected in errors

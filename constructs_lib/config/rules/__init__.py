@@ -16,11 +16,13 @@ from constructs_lib.config.rules import (  # noqa: F401  (importing a module reg
     names,
     network,
     regions,
+    reservation_groups,
     reservations,
     scripts,
     shape,
     slurm,
     storage,
+    subnets,
     tags,
 )
 from constructs_lib.config.rules.cluster import Cluster

@@ -7,7 +7,9 @@ from typing import Literal
 from constructs_lib.config.facts import Facts, ImageFacts, ReservationFacts, SubnetFacts
 from constructs_lib.config.instances import InstanceInfo, lookup
 from constructs_lib.config.rules.setting import Setting
+from constructs_lib.config.schema import coerce
 from constructs_lib.config.tokens import is_unknown
+from constructs_lib.config.versions import NEWEST_VERSION
 from constructs_lib.config.wording import shown
 
 _DEFAULT_MAX_COUNT = 10
@@ -179,3 +181,8 @@ class Cluster:
         """The label and the settings of each ``SharedStorage`` item of this type."""
         items = [item for item in self.storage if item["StorageType"].text() == storage_type]
         return [(named("storage", item), item[f"{storage_type}Settings"]) for item in items]
+
+
+def bare_cluster(document: object) -> Cluster:
+    """A document with no facts, for a question whose answer is the same in every version."""
+    return Cluster(Setting(coerce(document, NEWEST_VERSION)), NEWEST_VERSION, Facts())

@@ -1,6 +1,6 @@
 """Subnets, security groups, EFA and placement groups."""
 
-from constructs_lib.config.rules.cluster import Cluster, ComputeResource, Nodes
+from constructs_lib.config.rules.cluster import Cluster, ComputeResource, Nodes, bare_cluster
 from constructs_lib.config.rules.registry import Problems, rule
 from constructs_lib.config.rules.setting import repeats
 from constructs_lib.config.versions import is_at_least
@@ -152,11 +152,18 @@ def _endpoints_needed(cluster: Cluster, nodes: Nodes) -> set[str]:
     needed = {"s3", "dynamodb", "cloudformation", "ec2"}
     if cluster.root["Monitoring.Logs.CloudWatch.Enabled"].flag(True):
         needed.add("logs")
-    if cluster.root["DirectoryService"].present:
+    head_has_secret = cluster.slurm["Database"].present and nodes.kind == "head node"
+    if cluster.root["DirectoryService"].present or cluster.slurm["MungeKeySecretArn"].present or head_has_secret:
         needed.add("secretsmanager")
     if cluster.pools and nodes.kind != "queue":
         needed |= {"elasticloadbalancing", "autoscaling"}
     return needed
+
+
+def endpoints_needed(document: object) -> set[str]:
+    """The services that any of a cluster's nodes call, by the last word of their endpoint's name."""
+    cluster = bare_cluster(document)
+    return {service for nodes in cluster.nodes for service in _endpoints_needed(cluster, nodes)}
 
 
 @rule("no-route", "warning", "Nodes in an isolated subnet that lack a VPC endpoint, or that need Route 53.")

@@ -59,10 +59,11 @@ def _size(cluster: Cluster) -> Problems:
 
 @rule("reservation-unused", "warning", "Reserved nodes that no queue can use.")
 def _unused(cluster: Cluster) -> Problems:
-    if any(not resource.target["CapacityReservationResourceGroupArn"].absent for resource in cluster.resources):
+    groups = (resource.target["CapacityReservationResourceGroupArn"] for resource in cluster.resources)
+    if any(not group.absent and group.reference not in cluster.facts.reservation_groups for group in groups):
         return  # The group may hold any of them.
     for reservation, reserved, users in _usage(cluster):
-        wanted = sum(user.max_count or 0 for user in users)
+        wanted = sum(user.max_count or 0 for user in users) + reservation.used_elsewhere
         if wanted < reserved and all(user.max_count for user in users):
             message = f"The reservation {reservation.label} bills for {reserved:g} nodes, and queues can use {wanted}."
             if users:

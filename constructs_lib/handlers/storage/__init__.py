@@ -1,0 +1,1 @@
+"""Sets what CloudFormation cannot set on a file system."""

@@ -1,0 +1,93 @@
+"""What a Lustre file system can be given, and which of it goes together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from aws_cdk import aws_fsx as fsx
+
+from ..config.findings import Finding, error
+from ..config.rules.lustre import lustre_findings
+from ..config.tokens import is_unknown
+from ..config.wording import listed, shown
+from ..support.numbers import as_number, is_number, number_or, range_findings
+
+#: The default MB/s per TiB of each deployment type.
+THROUGHPUTS = {"SCRATCH_1": None, "SCRATCH_2": None, "PERSISTENT_1": 50, "PERSISTENT_2": 125}
+AUTOMATIC = "automatic"
+_METADATA_IOPS = (1500, 3000, 6000, *range(12_000, 192_001, 12_000))
+# The size of one storage server with EFA, by throughput.
+_EFA_STEPS_GIB: dict[object, int] = {125: 38_400, 250: 19_200, 500: 9600, 1000: 4800}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LustreOptions:
+    """The arguments of ``LustreFileSystem`` that depend on each other."""
+
+    deployment_type: Any
+    storage_capacity_gib: Any
+    throughput: Any
+    metadata_iops: Any
+    efa: bool
+    backup_retention_days: Any
+    has_key: bool
+
+    @property
+    def has_backups(self) -> bool:
+        """Whether daily backups are on."""
+        return bool(as_number(self.backup_retention_days) != 0)
+
+    def configuration(self) -> fsx.CfnFileSystem.LustreConfigurationProperty:
+        """As CloudFormation takes them. What is off is left out, since some of it replaces the file system."""
+        return fsx.CfnFileSystem.LustreConfigurationProperty(
+            deployment_type=str(self.deployment_type),
+            per_unit_storage_throughput=None if self.throughput is None else number_or(self.throughput),
+            data_compression_type="LZ4",
+            efa_enabled=True if self.efa else None,
+            metadata_configuration=self._metadata(),
+            automatic_backup_retention_days=number_or(self.backup_retention_days) if self.has_backups else None,
+        )
+
+    def _metadata(self) -> fsx.CfnFileSystem.MetadataConfigurationProperty | None:
+        # EFA needs a metadata configuration of either mode.
+        if self.metadata_iops == AUTOMATIC or (self.metadata_iops is None and self.efa):
+            return fsx.CfnFileSystem.MetadataConfigurationProperty(mode="AUTOMATIC")
+        if self.metadata_iops is None:
+            return None
+        return fsx.CfnFileSystem.MetadataConfigurationProperty(
+            mode="USER_PROVISIONED", iops=number_or(self.metadata_iops)
+        )
+
+    def findings(self) -> Iterator[Finding]:
+        """All that FSx would refuse."""
+        kind = self.deployment_type
+        if kind not in list(THROUGHPUTS):
+            yield error("lustre-options", f"deployment_type is {shown(kind)}. Use {listed(THROUGHPUTS)}.")
+            return
+        yield from lustre_findings(
+            deployment_type=kind,
+            storage_capacity_gib=as_number(self.storage_capacity_gib),
+            per_unit_storage_throughput=as_number(self.throughput),
+        )
+        persistent = ("PERSISTENT_1", "PERSISTENT_2")
+        for name, is_given, allowed in (
+            ("efa", self.efa, persistent[1:]),
+            ("metadata_iops", self.metadata_iops is not None, persistent[1:]),
+            ("backup_retention_days", self.has_backups, persistent),
+            ("kms_key", self.has_key, persistent),
+        ):
+            if is_given and kind not in allowed:
+                yield error("lustre-options", f"{kind} takes no {name}. Leave it out, or use {listed(allowed)}.")
+        yield from range_findings("lustre-backups", "backup_retention_days", self.backup_retention_days, 0, 90)
+        yield from self._performance_findings()
+
+    def _performance_findings(self) -> Iterator[Finding]:
+        iops, size = as_number(self.metadata_iops), as_number(self.storage_capacity_gib)
+        if not is_unknown(iops) and iops not in (None, AUTOMATIC, *_METADATA_IOPS):
+            fix = f"Use 1500, 3000, 6000, a multiple of 12000 up to 192000, or {AUTOMATIC!r}."
+            yield error("lustre-metadata", f"metadata_iops is {shown(iops)}. {fix}")
+        throughput = as_number(self.throughput)
+        step = _EFA_STEPS_GIB.get(throughput) if self.efa and is_number(throughput) else None
+        if step and is_number(size) and not is_unknown(size) and size % step:
+            message = f"With EFA at {throughput:g} MB/s per TiB the size is a multiple of {step} GiB, not {size:g}."
+            yield error("lustre-capacity", f"{message} Use {(size // step + 1) * step:g}, or a higher throughput.")

@@ -1,0 +1,110 @@
+"""The rules that let nodes reach a file system."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aws_cdk import CfnResource, Stack
+from aws_cdk import aws_ec2 as ec2
+from constructs import Construct
+
+from ..config.tokens import is_unknown
+from ..network.node_network import NodeNetwork
+
+
+@dataclass(frozen=True)
+class PortRange:
+    """Ports that a file system listens on."""
+
+    protocol: str
+    first: int | None = None
+    last: int | None = None
+
+    @property
+    def name(self) -> str:
+        """Its part of a rule's id."""
+        return "All" if self.first is None else f"{self.protocol.title()}{self.first}"
+
+
+#: EFA is not IP, so only a rule for all traffic, which names a group, lets it through.
+ALL_TRAFFIC = PortRange("-1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ports:
+    """What a kind of file system needs open.
+
+    Attributes:
+        ranges: Its ports, the main one first.
+        servers_call_back: Whether its servers connect to the nodes, and to each other, on the same ports.
+        efa: Whether it uses EFA as well.
+    """
+
+    ranges: Sequence[PortRange]
+    servers_call_back: bool = False
+    efa: bool = False
+    description: str = "FSx"
+
+    def admit(self, scope: Construct, name: str, *, group: str, source: str) -> list[CfnResource]:
+        """The rules by which one group may reach another."""
+        rules: list[CfnResource] = [
+            ec2.CfnSecurityGroupIngress(
+                scope,
+                f"{name}{port.name}",
+                group_id=group,
+                source_security_group_id=source,
+                ip_protocol=port.protocol,
+                from_port=port.first,
+                to_port=port.last,
+                description=self.description,
+            )
+            for port in [*self.ranges, *[ALL_TRAFFIC] * self.efa]
+        ]
+        return rules + self.let_out(scope, name, [ALL_TRAFFIC] * self.efa, group=source, destination=group)
+
+    def let_out(
+        self, scope: Construct, name: str, ranges: Sequence[PortRange], *, group: str, destination: str
+    ) -> list[CfnResource]:
+        """The rules by which one group may send to another."""
+        return [
+            ec2.CfnSecurityGroupEgress(
+                scope,
+                f"{name}{port.name}Egress",
+                group_id=group,
+                destination_security_group_id=destination,
+                ip_protocol=port.protocol,
+                from_port=port.first,
+                to_port=port.last,
+                description=self.description,
+            )
+            for port in ranges
+        ]
+
+    def between(self, scope: Construct, *, servers: str, nodes: str) -> list[CfnResource]:
+        """Every rule that names both groups."""
+        rules = self.admit(scope, "ServersFromNodes", group=servers, source=nodes)
+        if self.servers_call_back:
+            rules += self.admit(scope, "NodesFromServers", group=nodes, source=servers)
+        return rules
+
+
+def open_foreign_group(
+    group: ec2.ISecurityGroup, ports: Ports, *, cluster: Construct, network: NodeNetwork
+) -> list[CfnResource]:
+    """Open a group that is not ours to a network's nodes, and give the rules.
+
+    EC2 refuses a rule that it has already, so all clusters of the network share one set. It is put in whichever of
+    the two stacks can refer to the other without a cycle.
+    """
+    group_id, nodes = group.security_group_id, network.node_security_group.security_group_id
+    is_literal = not is_unknown(group_id)
+    kind = ports.ranges[0].name + ports.description
+    in_network, in_group = f"{kind}{group_id if is_literal else group.node.addr}", f"{kind}{network.node.addr}"
+    holder = network.node.try_find_child(in_network) or group.node.try_find_child(in_group)
+    if holder is None:
+        network_follows = Stack.of(network.vpc) is Stack.of(group) or Stack.of(cluster) is Stack.of(network)
+        holder = Construct(network, in_network) if is_literal or network_follows else Construct(group, in_group)  # type: ignore[arg-type]
+        ports.between(holder, servers=group_id, nodes=nodes)
+        if not group.allow_all_outbound:
+            # pcluster demands this even of NFS, whose answers would pass without it.
+            ports.let_out(holder, "ServersToNodes", ports.ranges, group=group_id, destination=nodes)
+    return [rule for rule in holder.node.children if isinstance(rule, CfnResource)]

@@ -1,0 +1,43 @@
+"""Every Python block of the README and of docs/ runs, synthesizes, and is clean under cfn-lint and cdk-nag.
+
+The blocks of one page run in order, in one namespace that starts with `app` and `stack`. A block that is no part of
+a CDK app follows a line with `<!-- not an app -->`, and is only compiled.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from aws_cdk import App, Stack
+from cdk_nag import AwsSolutionsChecks
+
+from tests.synth import lint_findings
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^(<!-- not an app -->\n+)?```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]
+
+
+def run(page, namespace):
+    text = page.read_text()
+    for block in BLOCK.finditer(text):
+        # Padded, so that a traceback gives the page's own line numbers.
+        code = compile("\n" * text.count("\n", 0, block.start(2)) + block[2], str(page), "exec")
+        if not block[1]:
+            exec(code, namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    app = App(outdir=str(tmp_path), context=json.loads((ROOT / "cdk.json").read_text())["context"])
+    run(page, {"app": app, "stack": Stack(app, "Stack"), "__name__": "example"})
+    app.synth()
+
+    assert "missing" not in json.loads((tmp_path / "manifest.json").read_text()), "the examples need credentials"
+    violations = AwsSolutionsChecks().validate_scope(app).violations
+    assert [(v.rule_name, each.construct_path) for v in violations for each in v.violating_resources] == []
+    templates = {file.name: json.loads(file.read_text()) for file in tmp_path.rglob("*.template.json")}
+    findings = {name: lint_findings(template) for name, template in templates.items() if template.get("Resources")}
+    assert {name: found for name, found in findings.items() if found} == {}
