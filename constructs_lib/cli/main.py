@@ -12,6 +12,8 @@ from importlib import import_module
 #: Each is a module of this package, which is loaded only when it is the one called.
 COMMANDS = {
     "check": "Find the mistakes in pcluster config files, with no AWS account.",
+    "review": "Say what a deploy will do to the running cluster, from two assemblies, templates or configs.",
+    "describe": "Print the queues, the mounts and a diagram of a deployment.",
     "schema": "Print the JSON Schema of a config, for an editor.",
 }
 

@@ -72,6 +72,10 @@ class Resource:
         return re.sub(r"(/Resource|/Default)+$", "", str(path)).strip("/")
 
 
+#: Resources that a deploy replaces, and single attributes to which it gives a new value.
+Renewed = Collection[Resource | tuple[Resource, str]]
+
+
 class Deferred(Unfilled):
     """Text that only the deploy will know. Two are equal when they stand for the same value.
 
@@ -135,12 +139,12 @@ class Assembly:
         """The resources of these types in every stack. Default: of all types."""
         return [each for stack in self.stacks for each in stack.resources.values() if not types or each.type in types]
 
-    def properties(self, resource: Resource, renewed: Collection[Resource] = ()) -> dict[str, Any]:
+    def properties(self, resource: Resource, renewed: Renewed = ()) -> dict[str, Any]:
         """A resource's properties, resolved."""
         resolved = self.resolve(resource.stack, resource.entry.get("Properties", {}), renewed)
         return resolved if isinstance(resolved, dict) else {"Properties": resolved}
 
-    def resolve(self, stack: Stack, value: object, renewed: Collection[Resource] = ()) -> Any:
+    def resolve(self, stack: Stack, value: object, renewed: Renewed = ()) -> Any:
         """A copy in which each intrinsic is its value if that is known, and a ``Deferred`` if not.
 
         Imports, stack outputs and a nested stack's parameters are followed to where they come from. A reference to
@@ -169,22 +173,19 @@ class Assembly:
     def _nearest_first(self, stack: Stack) -> list[Stack]:
         return sorted(self.stacks, key=lambda it: (it.environment != stack.environment, it.stage != stack.stage))
 
-    def _call(self, stack: Stack, function: str, argument: Any, renewed: Collection[Resource]) -> Any:
+    def _call(self, stack: Stack, function: str, argument: Any, renewed: Renewed) -> Any:
         match function, argument:
-            case "Ref", str(name):
-                return self._reference(stack, name, "", renewed)
+            case "Ref" | "Fn::GetAtt", str(name):
+                return self._reference(stack, name, renewed)
             case "Fn::GetAtt", [str(name), str(attribute)]:
-                return self._reference(stack, name, attribute, renewed)
-            case "Fn::GetAtt", str(both):
-                return self._reference(stack, *both.partition(".")[::2], renewed)
+                return self._reference(stack, f"{name}.{attribute}", renewed)
             case "Fn::Join", [str(separator), list(items)]:
                 return _joined(separator, items)
             case ("Fn::Sub", str(text)) | ("Fn::Sub", [str(text), dict()]):
                 given = argument[1] if isinstance(argument, list) else {}
                 parts: list[Any] = re.split(r"\$\{([^!}][^}]*)\}", text)
                 parts[1::2] = [
-                    given[name] if name in given else self._reference(stack, *name.partition(".")[::2], renewed)
-                    for name in parts[1::2]
+                    given[name] if name in given else self._reference(stack, name, renewed) for name in parts[1::2]
                 ]
                 return _joined("", parts)
         if source := self._output(stack, function, argument):
@@ -202,7 +203,8 @@ class Assembly:
                         return other, other.template["Outputs"][output]
         return None
 
-    def _reference(self, stack: Stack, name: str, attribute: str, renewed: Collection[Resource]) -> Any:
+    def _reference(self, stack: Stack, target: str, renewed: Renewed) -> Any:
+        name, _, attribute = target.partition(".")
         resource, suffix = stack.resources.get(name), f".{attribute}" if attribute else ""
         if resource is None:
             passed = stack.parent.entry.get("Properties", {}).get("Parameters", {}) if stack.parent else {}
@@ -213,7 +215,7 @@ class Assembly:
             for nested in (other for other in self.stacks if other.parent is resource):
                 if output := nested.template.get("Outputs", {}).get(attribute.removeprefix("Outputs.")):
                     return self.resolve(nested, output.get("Value"), renewed)
-        new = "new " if resource in renewed else ""
+        new = "new " if resource in renewed or (resource, attribute) in renewed else ""
         return Deferred(f"${{{new}{stack.name}/{name}{suffix}}}", f"<{new}{resource.label}{suffix}>", [resource])
 
 

@@ -4,14 +4,17 @@ from functools import partial
 from pathlib import Path
 
 from constructs_lib.config import instances, schema, versions
+from constructs_lib.config.changes import resource_types
 from tests.generators.instance_table import instance_table
 from tests.generators.real_pcluster import run_with_pcluster
+from tests.generators.replacing_table import replacing_table
 from tests.generators.rules_page import rules_page
 from tests.rig.toolchain import ROOT
 
 GENERATED = {
     ROOT / "docs" / "rules.md": rules_page,
     instances.TABLE: instance_table,
+    resource_types.TABLE: replacing_table,
     **{
         schema.schema_file(version): partial(run_with_pcluster, version, Path(__file__).with_name("pcluster_schema.py"))
         for version in versions.KNOWN_VERSIONS

@@ -1,0 +1,56 @@
+"""Tells a cloud assembly from a template from a config file, and reads it."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError
+from constructs_lib.config.changes.clusters import Cluster
+
+if TYPE_CHECKING:
+    from constructs_lib.config.files.placeholders import Variable
+
+Source = Assembly | Cluster
+# In JSON or YAML. No key of a pcluster config has either name.
+_TEMPLATE_KEY = re.compile(
+    rb"""(?:^(?:\xef\xbb\xbf)?|[{,])[ \t]*["']?(?:Resources|AWSTemplateFormatVersion)["']?\s*:""", re.M
+)
+_CONFIG_KEYS = {"Image", "HeadNode", "Scheduling"}
+
+
+def read(path: str | PathLike[str], version: str, variables: "Mapping[str, Variable] | None" = None) -> Source:
+    """Read any input. ``version`` and ``variables`` (default: none) serve a config file, which states neither.
+
+    Raises:
+        AssemblyError: It cannot be read, or is none of the three.
+    """
+    path = Path(path)
+    try:
+        if path.is_dir() or _TEMPLATE_KEY.search(path.read_bytes()):
+            return Assembly.read(path)
+        return _config(path, version, variables or {})
+    except OSError as failure:
+        raise AssemblyError(f"Cannot read {path}: {failure.strerror}.") from None
+
+
+def _config(path: Path, version: str, variables: "Mapping[str, Variable]") -> Cluster:
+    from constructs_lib.config.files.loading import load  # An assembly has no need of a YAML parser.
+
+    loaded = load(path, variables)
+    # An unfilled placeholder is compared as the text that it is.
+    errors = [finding for finding in loaded.findings if finding.level == "error" and finding.rule != "placeholder"]
+    if loaded.document is None:
+        first = (errors or loaded.findings)[0]
+        raise AssemblyError(f"{path}:{first.line or 1}: {first.message}")
+    if not loaded.document.keys() & _CONFIG_KEYS:
+        raise AssemblyError(f"{path} has neither a template's Resources nor a config's Image, HeadNode and Scheduling.")
+    return Cluster(loaded.document, version, mistakes=tuple(finding.message for finding in errors))
+
+
+def clusters_in(source: Source, version: str) -> list[Cluster]:
+    """Every cluster of an input. ``version`` serves one that states none."""
+    if isinstance(source, Cluster):
+        return [source]
+    return [Cluster.of(resource, source.properties(resource), version) for resource in source.resources(CLUSTER_TYPE)]

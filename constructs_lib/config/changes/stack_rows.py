@@ -1,0 +1,94 @@
+"""Changes to a stack as a whole: its settings, its parameters, and what it exports to others."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from constructs_lib.config.assembly import Stack
+from constructs_lib.config.changes.matching import Comparison
+from constructs_lib.config.changes.model import Change, Impact, quoted, unjudged
+from constructs_lib.config.changes.values import at, same
+from constructs_lib.config.wording import listed
+
+_CDKS_OWN = ("BootstrapVersion", "CDKMetadataAvailable")
+# What CDK calls the outputs behind a weak reference.
+_WEAK_OUTPUT = "PublishOutput"
+_SETTINGS = {
+    "tags": "CloudFormation passes a stack's tags on to its resources.",
+    "terminationProtection": "Decides whether the stack can be deleted.",
+}
+
+
+def stack_changes(comparison: Comparison) -> Iterator[Change]:
+    """The rows for every stack."""
+    for old in comparison.old.stacks:
+        if new := comparison.stacks.get(old):
+            yield from _settings(old, new)
+            yield from _inputs(old, new)
+            yield from _outputs(comparison, old, new)
+        elif old.parent is None:
+            reason = (
+                "The stack is renamed, moved or gone from the app. `cdk deploy` leaves the old one running; the rows "
+                "for its resources say what happens once it is deleted."
+            )
+            yield Change(old.label, Impact.LIVE, reason, old.name)
+
+
+def _path(stack: Stack, *keys: str) -> str:
+    return ": ".join(filter(None, [stack.label, ".".join(keys)]))
+
+
+def _settings(old: Stack, new: Stack) -> Iterator[Change]:
+    if not old.settings or not new.settings:
+        return
+    if old.environment != new.environment:
+        why = "it is another stack unless both are the same account and region."
+        yield unjudged(_path(new, "environment"), why, old.environment, new.environment)
+    for key, reason in _SETTINGS.items():
+        if not same(old.settings.get(key) or None, new.settings.get(key) or None):
+            yield Change(_path(new, key), Impact.LIVE, reason, old.settings.get(key), new.settings.get(key))
+
+
+def _inputs(old: Stack, new: Stack) -> Iterator[Change]:
+    """What the deploy evaluates. One that comes or goes shows where it is used."""
+    # A nested stack's parameters have been followed to its parent.
+    for section in ("Conditions", "Mappings", *(() if old.parent else ("Parameters",))):
+        entries = old.template.get(section)
+        for name, before in entries.items() if isinstance(entries, dict) else ():
+            after = at(new.template, section, name)
+            if name not in _CDKS_OWN and after is not None and not same(before, after):
+                yield unjudged(_path(new, section, name), "whatever uses it may change too.", before, after)
+    before, after = old.template.get("Transform"), new.template.get("Transform")
+    if not same(before, after):
+        yield unjudged(_path(new, "Transform"), "a macro can rewrite the whole template.", before, after)
+
+
+def _outputs(comparison: Comparison, old: Stack, new: Stack) -> Iterator[Change]:
+    olds, news = old.template.get("Outputs", {}), new.template.get("Outputs", {})
+    for name in {**olds, **news}:
+        path, export = _path(new, "Outputs", name), at(olds, name, "Export", "Name")
+        before = comparison.old.resolve(old, at(olds, name, "Value"))
+        after = comparison.new.resolve(new, at(news, name, "Value"), comparison.renewed)
+        if same(before, after) and same(export, at(news, name, "Export", "Name")):
+            continue
+        users = [quoted(it.label) for it in comparison.old.stacks if export and _imports(it.template, export)]
+        if users and before is not None and _export_breaks(comparison, new, export, before):
+            reason = (
+                f"{listed(users, 'and')} imports it, so CloudFormation will refuse to change or remove it. "
+                "First deploy that stack without the reference, with `cdk deploy --exclusively`."
+            )
+            yield Change(path, Impact.LIVE, reason, before, after, refused=True)
+        elif before is not None and not old.name and (export or name.startswith(_WEAK_OUTPUT)):
+            yield unjudged(path, "other stacks may use it. Review the whole cloud assemblies.", before, after)
+        elif not same(olds.get(name), news.get(name)):
+            yield Change(path, Impact.LIVE, "An output changes.", before, after, topic="support")
+
+
+def _export_breaks(comparison: Comparison, stack: Stack, export: object, before: object) -> bool:
+    source = comparison.new.exporter(stack, export)
+    return not source or not same(before, comparison.new.resolve(source[0], source[1].get("Value"), comparison.renewed))
+
+
+def _imports(value: Any, name: object) -> bool:
+    if isinstance(value, dict):
+        return value.get("Fn::ImportValue") == name or _imports(list(value.values()), name)
+    return isinstance(value, list) and any(_imports(item, name) for item in value)
