@@ -5,6 +5,7 @@ import json
 import sys
 
 from constructs_lib.cli import options
+from constructs_lib.cli.printing import as_json, counted, printable
 from constructs_lib.config.cluster_config import ClusterConfig
 from constructs_lib.config.findings import Finding
 from constructs_lib.config.rules import RULES
@@ -47,31 +48,11 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     errors = sum(finding.level == "error" for _, finding in found)
     if arguments.json:
-        print(json.dumps({"findings": [_as_json(file, finding) for file, finding in found]}, indent=2))
+        print(json.dumps({"findings": [as_json(file, finding) for file, finding in found]}, indent=2))
     elif checked:
         for file, finding in found:
-            print(_printable(f"{finding.level} {finding.rule}  {file}:{finding.line}  {finding.dotted_path}".rstrip()))
-            print(_printable(f"  {finding.message}"))
-        counts = _counted(errors, "error"), _counted(len(found) - errors, "warning"), _counted(len(checked), "file")
+            print(printable(f"{finding.level} {finding.rule}  {file}:{finding.line}  {finding.dotted_path}".rstrip()))
+            print(printable(f"  {finding.message}"))
+        counts = counted(errors, "error"), counted(len(found) - errors, "warning"), counted(len(checked), "file")
         print("{} and {} in {}.".format(*counts))
     return 2 if is_incomplete else int(errors > 0)
-
-
-def _as_json(file: str, finding: Finding) -> dict[str, object]:
-    return {
-        "level": finding.level,
-        "rule": finding.rule,
-        "file": file,
-        "line": finding.line,
-        "path": finding.dotted_path,
-        "message": finding.message,
-    }
-
-
-def _printable(text: str) -> str:
-    """A key in the file may hold a line break or a terminal's escape code."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'' if count == 1 else 's'}"

@@ -14,6 +14,7 @@ COMMANDS = {
     "check": "Find the mistakes in pcluster config files, with no AWS account.",
     "review": "Say what a deploy will do to the running cluster, from two assemblies, templates or configs.",
     "describe": "Print the queues, the mounts and a diagram of a deployment.",
+    "preflight": "Ask an AWS account, read-only, whether a cloud assembly can work there.",
     "schema": "Print the JSON Schema of a config, for an editor.",
 }
 

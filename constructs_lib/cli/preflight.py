@@ -1,0 +1,92 @@
+"""``pcluster-cdk preflight``: what only the account can say about a cloud assembly."""
+
+import argparse
+import json
+import sys
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+
+from constructs_lib.cli.printing import as_json, counted, printable
+from constructs_lib.config.assembly import Assembly, AssemblyError, Stack
+from constructs_lib.config.findings import Finding
+from constructs_lib.config.wording import listed
+
+
+class _CallError(Exception):
+    """The command cannot run at all."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command line."""
+    parser.add_argument("assembly", metavar="ASSEMBLY", nargs="?", default="cdk.out", help="default: %(default)s")
+    parser.add_argument(
+        "--stack", metavar="PATTERN", action="append", default=[], help="only these stacks or stages, by their path"
+    )
+    parser.add_argument("--profile", help="the AWS profile; default: boto3's")
+    parser.add_argument("--region", help="the region of stacks that name none; default: the profile's")
+    parser.add_argument("--silence", metavar="RULE", action="append", default=[], help="skip this rule")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 when a question is unanswered")
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.epilog = (
+        "Exit status: 0 with no error, 1 with errors, 2 for a wrong call, unreadable input or no credentials."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Ask, and print the findings, errors first."""
+    try:
+        assembly = Assembly.read(arguments.assembly)
+        stacks = _chosen(assembly, arguments.stack)
+        found = [entry for entry in _ask(assembly, stacks, arguments) if entry[1].rule not in arguments.silence]
+    except (AssemblyError, _CallError) as failure:
+        print(printable(f"pcluster-cdk preflight: {failure}"), file=sys.stderr)
+        return 2
+    found.sort(key=lambda entry: entry[1].level != "error")
+    errors = sum(finding.level == "error" for _, finding in found)
+    unanswered = sum(finding.rule == "unanswered" for _, finding in found)
+    if arguments.json:
+        entries = [as_json(arguments.assembly, finding) | {"path": _place(label, finding)} for label, finding in found]
+        print(json.dumps({"findings": entries}, indent=2))
+    else:
+        for label, finding in found:
+            print(printable(f"{finding.level} {finding.rule}  {_place(label, finding)}"))
+            print(printable(f"  {finding.message}"))
+        print(
+            f"{counted(errors, 'error')}, {counted(len(found) - errors - unanswered, 'warning')} and "
+            f"{counted(unanswered, 'unanswered question')} in {counted(len(stacks), 'stack')}."
+        )
+    return int(errors > 0 or (arguments.strict and unanswered > 0))
+
+
+def _place(label: str, finding: Finding) -> str:
+    return f"{label} {finding.dotted_path}".strip()
+
+
+def _chosen(assembly: Assembly, patterns: list[str]) -> list[Stack]:
+    def matches(stack: Stack, pattern: str) -> bool:
+        return fnmatchcase(stack.label, pattern) or fnmatchcase(stack.label, f"{pattern}/*")
+
+    if not assembly.stacks:
+        raise _CallError("The assembly has no stacks. Run cdk synth again.")
+    for pattern in patterns:
+        if not any(matches(stack, pattern) for stack in assembly.stacks):
+            raise _CallError(f"No stack matches {pattern!r}. Use {listed(each.label for each in assembly.stacks)}.")
+    return [stack for stack in assembly.stacks if not patterns or any(matches(stack, each) for each in patterns)]
+
+
+def _ask(assembly: Assembly, stacks: list[Stack], arguments: argparse.Namespace) -> list[tuple[str, Finding]]:
+    if find_spec("boto3") is None:
+        raise _CallError("This command needs boto3. Install it with: pip install 'pcluster-cdk[preflight]'")
+    import boto3
+    from botocore.exceptions import BotoCoreError
+
+    from constructs_lib.preflight.account import UnansweredError
+    from constructs_lib.preflight.checks import NoRegionError, preflight
+
+    try:
+        session = boto3.Session(profile_name=arguments.profile, region_name=arguments.region)
+        return list(preflight(assembly, stacks, session))
+    except NoRegionError as label:
+        raise _CallError(f"{label} names no region. Give --region.") from None
+    except (UnansweredError, BotoCoreError) as failure:
+        raise _CallError(f"Nothing can be asked. {str(failure).rstrip('.')}. Log in, or give --profile.") from None
