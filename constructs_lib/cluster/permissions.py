@@ -14,6 +14,7 @@ from ..support.policies import Statement, allow, arn, aws_managed_policy_arn
 from .sections import iam_path, node_sections, texts_at, values_at
 
 _ANY = ["*"]
+_NAME_TAG = "parallelcluster:cluster-name"
 
 
 def machine_statements(owner: str) -> list[Statement]:
@@ -144,15 +145,26 @@ def config_statements(document: Any, *, cluster_name: str, owner: str, asks_slur
         *_optional_resource_statements(document),
     ]
     if asks_slurm:
-        statements += [
-            allow("ssm: SendCommand", [arn("ssm", "document/AWS-RunShellScript", account="")]),
-            allow(
-                "ssm: SendCommand",
-                [arn("ec2", "instance/*")],
-                {"StringEquals": {f"ssm:resourceTag/{OWNER_TAG}": owner}},
-            ),
-        ]
+        statements += _slurm_statements(owner)
     return [statement for statement in statements if statement["Resource"]]
+
+
+def adoption_statements(adopted_name: str) -> list[Statement]:
+    """An adopted cluster has no owner tag. It gets what a tagged one would, by pcluster's own tag of its name."""
+    return [
+        {**statement, "Condition": {"StringEquals": {key.replace(OWNER_TAG, _NAME_TAG): adopted_name}}}
+        for statement in (*machine_statements(""), *service_statements(""), *_slurm_statements(""))
+        for key in statement.get("Condition", {}).get("StringEquals", ())
+        if key.endswith(OWNER_TAG)
+    ]
+
+
+def _slurm_statements(owner: str) -> list[Statement]:
+    head_node = {"StringEquals": {f"ssm:resourceTag/{OWNER_TAG}": owner}}
+    return [
+        allow("ssm: SendCommand", [arn("ssm", "document/AWS-RunShellScript", account="")]),
+        allow("ssm: SendCommand", [arn("ec2", "instance/*")], head_node),
+    ]
 
 
 def _role_statements(document: Any, cluster_name: str) -> list[Statement]:

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from constructs_lib.handlers.cluster.layout import IN_USE_TAG
-
 pytestmark = pytest.mark.e2e
 
 STACKS = "Training/*"
@@ -39,16 +37,10 @@ def max_counts(aws):
 
 
 def left_behind(aws, before):
-    """What a destroy left, apart from two things that no removal policy reaches.
-
-    pcluster shares one bucket among all of an account's clusters. A pipeline spares an AMI that a cluster has used,
-    since it cannot know whether another still does.
-    """
+    """What a destroy left, apart from the bucket that pcluster shares among all of an account's clusters."""
     left = {kind: ids - before.get(kind, set()) for kind, ids in aws.inventory().items()}
     (shared_bucket,) = [name for name in left["buckets"] if name.endswith("-v1-do-not-delete")]
     left["buckets"].remove(shared_bucket)
-    (image,) = aws.client("ec2").describe_images(ImageIds=list(left.pop("images")))["Images"]
-    assert IN_USE_TAG in [tag["Key"] for tag in image["Tags"]]
     return {kind: ids for kind, ids in left.items() if ids}
 
 

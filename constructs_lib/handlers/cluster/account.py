@@ -49,6 +49,7 @@ class Account:
 
     def __init__(self, owner: str) -> None:
         self.owner = owner
+        self._claim = f"{IN_USE_TAG}:{owner}"
 
     def start_workflow(self, workflow: str, request_id: str, state: str) -> None:
         """Start a request's execution. It is named for the request, so a second delivery starts nothing."""
@@ -103,7 +104,16 @@ class Account:
     def mark_images_in_use(self, ami_ids: Sequence[str]) -> None:
         """Tag AMIs, so that no pipeline's clean-up removes one that a cluster boots or may roll back to."""
         if ami_ids:
-            client("ec2").create_tags(Resources=list(ami_ids), Tags=[{"Key": IN_USE_TAG, "Value": "true"}])
+            tags = [{"Key": key, "Value": "true"} for key in (IN_USE_TAG, self._claim)]
+            client("ec2").create_tags(Resources=list(ami_ids), Tags=tags)
+
+    def release_images(self) -> None:
+        """Withdraw this provider's claims, now that it has no cluster. An AMI that nobody else claims is free."""
+        claimed = pages("ec2", "describe_images", "Images", Filters=[{"Name": "tag-key", "Values": [self._claim]}])
+        for image in list(claimed):
+            claims = [tag["Key"] for tag in image["Tags"] if tag["Key"].startswith(f"{IN_USE_TAG}:")]
+            keys = [self._claim, IN_USE_TAG] if claims == [self._claim] else [self._claim]
+            client("ec2").delete_tags(Resources=[image["ImageId"]], Tags=[{"Key": key} for key in keys])
 
     def ensure_spot_role(self) -> None:
         """Make EC2's Spot role. Nothing else does, and without it no Spot node launches."""

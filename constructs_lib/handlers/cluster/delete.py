@@ -1,5 +1,6 @@
-"""Deletes clusters, and only those that carry our owner tag."""
+"""Deletes clusters, and only those that are proved ours."""
 
+import logging
 from contextlib import suppress
 
 from . import fleet
@@ -7,43 +8,60 @@ from .cluster_stack import ClusterStack, release
 from .errors import Failure, Wait
 from .layout import REPORT_LOG_PREFIX
 from .operation import Operation, Outcome
+from .records import Record
+
+logger = logging.getLogger(__name__)
 
 
 def delete(op: Operation) -> Outcome:
     """Delete the cluster that the physical id stands for, if there is one."""
     request, name = op.request, op.request.current_name
     record = op.records.get(name)
-    is_rollback = bool(op.progress.is_rollback)
-    is_established = record is None or record.established
-    if request.has_our_id:
-        is_meant = record is None or record.physical_id == request.physical_id
+    if record and not _is_meant(op, record):
+        logger.info("The cluster %s is from a later request than this id, so it stays", name)
+    elif record and record.adopted_stack and op.progress.is_rollback:
+        op.records.forget(name)
+    elif op.progress.is_rollback or (record and not record.established):
+        _undo_creation(op, name)
     else:
-        is_meant = is_rollback or not is_established
-    if is_meant:
-        is_farewell = is_established and not is_rollback
-        stack = op.own_stack(name)
-        if stack and is_farewell and request.template.deletion_protection:
-            raise Failure(
-                f"The cluster {name} has deletion protection, and was left alone.",
-                "To delete it, deploy with deletion_protection=False first. If this stack can no longer be updated, "
-                f"run `pcluster delete-cluster --cluster-name {name}` and delete the stack again.",
-            )
-        # The logs of a cluster that failed, or that a rollback takes away, are what tells why.
-        if record and stack and is_farewell and request.template.delete_logs and not record.log_groups:
-            groups = [*op.account.log_groups_of(stack), f"{REPORT_LOG_PREFIX}{name}"]
-            op.records.change(name, log_groups=groups)
-        if record and record.replaces and is_rollback:
-            discard(op, name)
-            fleet.restore(op, record.replaces)
-        elif not is_rollback:
-            # Only a replacement that CloudFormation never heard of: it holds the one that succeeded.
-            for other, entry in op.records:
-                if entry.replaces == name and not entry.established:
-                    remove(op, other)
-        remove(op, name)
+        _retire(op, name)
     if not any(op.own_stack(other) for other, _ in op.records):
+        op.account.release_images()
         op.account.empty_bucket()
     return Outcome(physical_id=str(request.physical_id))
+
+
+def _is_meant(op: Operation, record: Record) -> bool:
+    if op.request.has_our_id:
+        return record.physical_id == op.request.physical_id
+    # CloudFormation makes an id up for a creation that it never heard the end of.
+    return bool(op.progress.is_rollback) or not record.established
+
+
+def _undo_creation(op: Operation, name: str) -> None:
+    """Neither protection nor the log policy applies: the cluster never served, and its logs tell why."""
+    record = op.records.get(name)
+    if record and record.replaces:
+        discard(op, name)
+        fleet.restore(op, record.replaces)
+    remove(op, name)
+
+
+def _retire(op: Operation, name: str) -> None:
+    template, record, stack = op.request.template, op.records.get(name), op.own_stack(name)
+    if stack and template.deletion_protection:
+        raise Failure(
+            f"The cluster {name} has deletion protection, and was left alone.",
+            "To delete it, deploy with deletion_protection=False first. If this stack can no longer be updated, "
+            f"run `pcluster delete-cluster --cluster-name {name}` and delete the stack again.",
+        )
+    if record and stack and template.delete_logs and not record.log_groups:
+        op.records.change(name, log_groups=[*op.account.log_groups_of(stack), f"{REPORT_LOG_PREFIX}{name}"])
+    # Only a replacement that failed: CloudFormation holds the one that succeeded.
+    for other, entry in op.records:
+        if entry.replaces == name and not entry.established:
+            remove(op, other)
+    remove(op, name)
 
 
 def remove(op: Operation, name: str) -> None:

@@ -1,6 +1,7 @@
 """Names that the construct and the handler share. Deployed clusters hold them, so none may change."""
 
 OWNER_TAG = "pcluster-cdk:owner"
+# On an AMI for as long as it has a claim: this key, a colon and the name of a provider's bucket.
 IN_USE_TAG = "pcluster-cdk:in-use"
 
 STATE_KEY = "state.json"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..response import shortened
-from . import create, delete, fleet, update
+from . import adopt, create, delete, fleet, update
 from .cluster_stack import ClusterStack
 from .errors import Failure, Wait, describe, is_denial, is_passing
 from .layout import REPORT_LOG_PREFIX
@@ -79,11 +79,12 @@ def _work(op: Operation) -> Outcome:
         raise Failure("CloudFormation gave up on this request before it was done.")
     _await_turn(op)
     if request.kind == "Create":
-        return create.create(op)
+        return adopt.adopt(op) if request.template.adopt == request.template.name else create.create(op)
     if request.kind == "Delete":
         return delete.delete(op)
     if op.progress.is_rollback:
         return update.roll_back(op)
+    adopt.confirm_reach(op)
     if request.template.name != request.current_name:
         return create.replace(op)
     if stack := op.own_or_free(request.current_name):

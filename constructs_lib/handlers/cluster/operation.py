@@ -66,20 +66,27 @@ class Operation:
 
     def owned(self, config: Document) -> Document:
         """A template's config as pcluster is given it: with its types back, and the tag that proves it ours."""
-        return with_tag(self.pcluster.typed(config), OWNER_TAG, self.account.owner)
+        typed, template = self.pcluster.typed(config), self.request.template
+        # Not every version can add a tag to a cluster that exists, and an adoption must change nothing.
+        return typed if template.adopt == template.name else with_tag(typed, OWNER_TAG, self.account.owner)
+
+    def is_ours(self, stack: ClusterStack) -> bool:
+        """Whether this provider made the stack, or adopted this very one."""
+        record = self.records.get(stack.name)
+        return stack.owner == self.account.owner or (record is not None and record.adopted_stack == stack.id)
 
     def own_stack(self, name: str) -> ClusterStack | None:
         """The cluster of this name if it is ours. Somebody else's counts as none."""
         stack = self.account.stack(name)
-        return stack if stack and stack.owner == self.account.owner else None
+        return stack if stack and self.is_ours(stack) else None
 
     def own_or_free(self, name: str) -> ClusterStack | None:
         """The cluster of this name, or ``None`` if the name is free. Somebody else's is a failure."""
         stack = self.account.stack(name)
-        if stack and stack.owner != self.account.owner:
+        if stack and not self.is_ours(stack):
             raise Failure(
                 f"The name {name} is taken by the stack {stack.id}, which this resource did not make.",
-                "It has not been touched. Choose another cluster_name.",
+                "It has not been touched. Choose another cluster_name, or take that cluster over with adopt=True.",
             )
         return stack
 

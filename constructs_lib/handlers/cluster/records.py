@@ -15,6 +15,7 @@ class Record:
     Attributes:
         physical_id: The id under which CloudFormation may delete it.
         established: Whether it was ever reported as created.
+        adopted_stack: The stack's id, if the cluster was adopted. That is its proof of ownership: it has no tag.
         replaces: The cluster that it was made to replace, for as long as that one exists.
         restart_fleet: Whether a deploy stopped its fleet and has not yet started it.
         unfinished_from: The config and revision from which an update set out, until it succeeds or is rolled back.
@@ -23,6 +24,7 @@ class Record:
 
     physical_id: str
     established: bool = False
+    adopted_stack: str | None = None
     replaces: str | None = None
     restart_fleet: bool = False
     unfinished_from: dict[str, Any] | None = None

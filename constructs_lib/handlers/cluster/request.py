@@ -18,6 +18,7 @@ class Template:
     version: str
     config: dict[str, Any]
     workflow: str
+    adopt: str | None
     stop_fleet: str
     accept_home_loss: bool
     revision: str
@@ -34,6 +35,7 @@ class Template:
             version=properties["PclusterVersion"],
             config=properties["ClusterConfiguration"],
             workflow=properties["Workflow"],
+            adopt=properties.get("Adopt"),
             stop_fleet=properties.get("StopFleet", "never"),
             accept_home_loss=properties.get("AcceptHomeLoss") == "true",
             revision=properties.get("Revision", ""),

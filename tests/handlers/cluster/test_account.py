@@ -82,6 +82,18 @@ def test_a_head_node_that_cannot_be_asked_never_counts_as_idle(stub):
             account.Account("bucket").running_jobs(STACK)
 
 
+def test_an_image_stays_in_use_while_another_cluster_claims_it(stub):
+    ec2, in_use = stub("ec2"), "pcluster-cdk:in-use"
+    ours, theirs = f"{in_use}:bucket", f"{in_use}:another"
+    claims = {"ami-alone": [in_use, ours], "ami-shared": [in_use, ours, theirs]}
+    images = [{"ImageId": ami, "Tags": [{"Key": key} for key in keys]} for ami, keys in claims.items()]
+    ec2.add_response("describe_images", {"Images": images}, {"Filters": [{"Name": "tag-key", "Values": [ours]}]})
+    ec2.add_response("delete_tags", {}, {"Resources": ["ami-alone"], "Tags": [{"Key": ours}, {"Key": in_use}]})
+    ec2.add_response("delete_tags", {}, {"Resources": ["ami-shared"], "Tags": [{"Key": ours}]})
+    account.Account("bucket").release_images()
+    ec2.assert_no_pending_responses()
+
+
 def test_a_second_delivery_and_an_existing_spot_role_are_no_errors(stub):
     states, iam = stub("stepfunctions"), stub("iam")
     states.add_client_error("start_execution", "ExecutionAlreadyExists")

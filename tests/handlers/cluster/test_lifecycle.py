@@ -8,6 +8,7 @@ import pytest
 from constructs_lib.handlers.cluster.errors import PclusterError
 from constructs_lib.handlers.cluster.layout import STUB_KEY
 from tests.handlers.cluster.cloudformation import Stack, properties
+from tests.handlers.cluster.world import Crash, FakeAccount, FakePcluster
 
 ALWAYS = {"StopFleet": "always"}
 
@@ -280,12 +281,63 @@ class TestReplace:
         assert list(running.world.clusters) == ["alpha"]
 
 
+class TestAdopt:
+    @pytest.fixture
+    def theirs(self, stack):
+        """A stack, and a cluster that the pcluster command made, with a number where a template has text."""
+        config = properties()["ClusterConfiguration"]
+        config["Scheduling"]["SlurmSettings"]["ScaledownIdletime"] = 10
+        stack.world.add_cluster("alpha", config=config)
+        return stack
+
+    def test_it_changes_nothing_and_then_manages_the_cluster(self, theirs):
+        assert theirs.deploy(properties(Adopt="alpha"))["Data"]["Drift"] == "none"
+        assert acts(theirs) == []
+        theirs.deploy(properties(nodes=8, Adopt="alpha"))
+        assert "Tags" not in theirs.world.clusters["alpha"].config
+        theirs.destroy()
+        assert acts(theirs) == ["update alpha", "delete alpha"]
+
+    def test_a_difference_is_drift(self, theirs):
+        assert "MaxCount" in theirs.deploy(properties(nodes=8, Adopt="alpha"))["Data"]["Drift"]
+        assert acts(theirs) == []
+
+    @pytest.mark.parametrize("options", [{"breaks_afterwards": True}, {"cancel_after": 0}])
+    def test_rolling_it_back_deletes_nothing(self, theirs, options):
+        theirs.deploy(properties(Adopt="alpha"), **options)
+        assert (theirs.status, acts(theirs), theirs.world.bucket) == ("ROLLBACK_COMPLETE", [], {})
+
+    @pytest.mark.parametrize(
+        ("wanted", "words"),
+        [
+            (properties("beta", Adopt="beta"), "no ParallelCluster cluster named beta"),
+            (properties(version="3.15.1", Adopt="alpha"), 'pcluster_version="3.16.1"'),
+            (properties(head="m7i.large", Adopt="alpha"), "HeadNode.InstanceType"),
+        ],
+    )
+    def test_a_mismatch_is_refused(self, theirs, wanted, words):
+        assert words in theirs.deploy(wanted)["Reason"]
+        assert (theirs.status, acts(theirs)) == ("ROLLBACK_COMPLETE", [])
+
+    def test_another_stacks_cluster_cannot_be_adopted(self, theirs):
+        theirs.world.clusters["alpha"].owner = "another-provider"
+        assert "belongs to the stack" in theirs.deploy(properties(Adopt="alpha"))["Reason"]
+
+    def test_the_option_stays_until_the_cluster_has_been_replaced(self, theirs):
+        theirs.deploy(properties(Adopt="alpha"))
+        assert_refused_untouched(theirs, properties("beta", **ALWAYS), 'Keep adopt="alpha"')
+        theirs.deploy(properties("beta", Adopt="alpha", **ALWAYS))
+        assert theirs.deploy(properties("beta"))["Status"] == "SUCCESS"
+        assert acts(theirs) == ["stop alpha", "create beta", "delete alpha"]
+
+
 class TestDelete:
     @pytest.mark.parametrize(("delete_logs", "left"), [("true", 0), ("false", 1)])
     def test_it_leaves_only_the_logs_that_it_is_told_to(self, stack, delete_logs, left):
         stack.deploy(properties(DeleteLogs=delete_logs))
         stack.destroy()
         assert (stack.world.clusters, stack.world.bucket, len(stack.world.log_groups)) == ({}, {}, left)
+        assert stack.world.marked_images == set()
 
     def test_protection_holds_until_the_cluster_is_gone(self, stack):
         stack.deploy(properties(DeletionProtection="true"))
@@ -323,8 +375,6 @@ class TestFaults:
         assert 20 < position < 999
 
     def test_a_step_that_always_dies_is_reported_and_fails_no_rollback(self, running, monkeypatch):
-        from tests.handlers.cluster.world import Crash, FakePcluster
-
         def die(*args):
             raise Crash
 
@@ -333,8 +383,6 @@ class TestFaults:
         assert running.status == "UPDATE_ROLLBACK_COMPLETE"
 
     def test_a_denial_is_waited_out_for_a_minute_and_then_reported(self, running, monkeypatch):
-        from tests.handlers.cluster.world import FakeAccount
-
         def deny(*args):
             raise RuntimeError("AccessDenied: not authorized to perform ec2:CreateTags")
 

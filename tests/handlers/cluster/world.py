@@ -161,6 +161,9 @@ class FakeAccount:
     def mark_images_in_use(self, ami_ids):
         self.world.marked_images.update(ami_ids)
 
+    def release_images(self):
+        self.world.marked_images.clear()
+
     def ensure_spot_role(self):
         self.world.acts.append({"what": "spot role"})
 
