@@ -1,0 +1,40 @@
+# Needs Python 3.10 to 3.13, Node and make. All else is installed inside the checkout.
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := .venv/installed node_modules/.package-lock.json
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+.PHONY: setup demo test lint unit e2e snapshots benchmarks
+
+setup: $(TOOLS)
+
+demo: $(TOOLS)
+	@$(BIN)/python -m tests.rig.demo
+
+test: lint unit e2e
+
+lint: $(TOOLS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	find .ci constructs_lib docs tests -type f \( -name '*.sh' -o -name '*.sbatch' -o -path '.ci/*' \) \
+		-exec $(BIN)/shellcheck --external-sources --source-path=SCRIPTDIR {} +
+
+unit: $(TOOLS)
+	$(PYTEST) -m 'not e2e'
+
+e2e: $(TOOLS)
+	$(PYTEST) -m e2e
+
+benchmarks: $(TOOLS)
+	for name in synth check review; do $(BIN)/python -m tests.benchmarks.$$name || exit; done
+
+.venv/installed: tests/requirements/dev.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement tests/requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
