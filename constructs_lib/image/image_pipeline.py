@@ -44,7 +44,7 @@ class ImagePipeline(Construct):
     """Builds and tests a ParallelCluster image during the deploy, and candidates for the next one on a schedule.
 
     The build and test machines run in the private subnet with no way in, and bill while they run. Grants and
-    connections go to them. A destroy deletes every AMI that no cluster has used.
+    connections go to them. A destroy deletes every AMI that no cluster claims.
 
     Args:
         scope: The parent construct.

@@ -32,7 +32,7 @@ def set_up(event: Event) -> Outcome:
 
 
 def tear_down(event: Event) -> None:
-    """Delete all but the AMIs that a cluster has used and, in a rollback, the logs that say why."""
+    """Delete all but the AMIs that a cluster claims and, in a rollback, the logs that say why."""
     properties = event["ResourceProperties"]
     sweep({**properties, "Keep": 0})
     with _unless("ParameterNotFound"):

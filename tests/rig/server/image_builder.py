@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import urllib.parse
 
+from ministack import app
 from ministack.services import s3, ssm
 
 from . import images
-from .support import AwsError, arn, resource_type
+from .support import AwsError, arn, replaces, resource_type
 
 VERSIONED = {"Component": "component", "ImageRecipe": "image-recipe", "ContainerRecipe": "container-recipe"}
 VERSIONED["Workflow"] = "workflow"
@@ -19,6 +21,8 @@ NAMED = {
 BUILD_NUMBERED = ("component", "workflow", "image")
 _resources = {}
 _amis = {}
+parents = {}
+planned_failures = []
 
 
 def _get(resource_arn):
@@ -82,7 +86,8 @@ def _build(recipe, distribution, build_arn):
             if wanted < size_gib:
                 raise AwsError("InvalidBlockDeviceMapping", f"Volume of size {wanted}GB is smaller than {size_gib}GB")
             size_gib = wanted
-    home = next(iter(distribution.get("Distributions", [])), {})
+    # A build that fails its tests has made an AMI, but distributes nothing.
+    home = {} if planned_failures else next(iter(distribution.get("Distributions", [])), {})
     ami_tags = home.get("AmiDistributionConfiguration", {}).get("AmiTags", {})
     image_id = images.register(
         f"{recipe['Name']} {len(_amis) + 1}",
@@ -96,6 +101,9 @@ def _build(recipe, distribution, build_arn):
             "CreatedBy": "EC2 Image Builder",
         },
     )
+    parents[image_id] = parent["ImageId"]
+    if planned_failures:
+        raise AwsError("ImageBuildFailed", planned_failures.pop(0))
     for parameter in home.get("SsmParameterConfigurations", []):
         ssm._put_parameter({"Name": parameter["ParameterName"], "Type": "String", "Value": image_id, "Overwrite": True})
     return image_id
@@ -110,6 +118,12 @@ def create_image(props, name=None):
     build_arn = _free_arn("image", recipe["Name"], source["ImageRecipeArn"].rpartition("/")[2])
     _amis[build_arn] = _build(recipe, _get(distribution_arn) if distribution_arn else {}, build_arn)
     return _describe_image(build_arn, {**props, "Name": recipe["Name"]})
+
+
+def run_pipeline(pipeline_arn):
+    """What a schedule does when it is due. Returns the AMI."""
+    pipeline = _get(pipeline_arn)
+    return create_image({key: value for key, value in pipeline.items() if key.endswith("Arn")})[1]["ImageId"]
 
 
 def _describe_image(build_arn, props):
@@ -141,6 +155,15 @@ def arns():
 
 
 def install():
+    @replaces(app, "_dispatch_service_request")
+    async def serve_delete_image(original, method, path, headers, body, query, request_id):
+        """The one call of Image Builder's API that a handler makes. IAM is not checked on it."""
+        if (method, path) != ("DELETE", "/DeleteImage"):
+            return await original(method, path, headers, body, query, request_id)
+        if _resources.pop(urllib.parse.unquote(query["imageBuildVersionArn"][0]), None) is None:
+            return 404, {"x-amzn-ErrorType": "ResourceNotFoundException"}, b"{}"
+        return 200, {"Content-Type": "application/json"}, b"{}"
+
     for name, kind in {**VERSIONED, **NAMED}.items():
         resource_type(
             f"AWS::ImageBuilder::{name}",

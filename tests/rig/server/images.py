@@ -1,4 +1,4 @@
-"""AMIs: pcluster's official ones, the Deep Learning AMIs with their parameters, and those that a deploy builds."""
+"""AMIs: pcluster's official ones, the DLAMIs and plain OSes with their parameters, and those that a deploy builds."""
 
 import itertools
 
@@ -17,6 +17,12 @@ SYSTEMS = {
     "ubuntu2404": ("ubuntu-2404-lts-hvm", "ubuntu-24.04", "/dev/sda1"),
     "alinux2023": ("amzn2023-hvm", "amazon-linux-2023", "/dev/xvda"),
 }
+PLAIN_PARAMETERS = {
+    "ubuntu2204": "/aws/service/canonical/ubuntu/server/22.04/stable/current/{1}/hvm/ebs-gp2/ami-id",
+    "ubuntu2404": "/aws/service/canonical/ubuntu/server/24.04/stable/current/{1}/hvm/ebs-gp3/ami-id",
+    "alinux2023": "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-6.1-{0}",
+}
+PLAIN_ROOT_GIB = 8
 OFFICIAL_ROOT_GIB = 45
 DLAMI_ROOT_GIB = 75
 _images = {}
@@ -104,24 +110,34 @@ def publish_official(version):
         )
 
 
-def _publish_dlamis():
-    for (_, os_name, root_device), architecture in itertools.product(SYSTEMS.values(), ARCHITECTURES):
-        image_id = register(
-            f"Deep Learning Base OSS Nvidia Driver GPU AMI ({os_name}, {architecture})",
-            architecture=architecture,
-            root_device=root_device,
-            size_gib=DLAMI_ROOT_GIB,
-            tags={},
-            owner=AMAZON,
-        )
-        name = f"/aws/service/deeplearning/ami/{architecture}/base-oss-nvidia-driver-gpu-{os_name}/latest/ami-id"
-        # PutParameter refuses names under /aws, so the parameter is renamed once it exists.
-        ssm._put_parameter({"Name": image_id, "Type": "String", "Value": image_id})
-        public = {"Name": name, "ARN": f"arn:aws:ssm:{REGION}::parameter{name}"}
-        ssm._parameters[name] = {**ssm._parameters.pop(image_id), **public}
+def _publish_parent(name, parameter, os, architecture, size_gib):
+    image_id = register(
+        name, architecture=architecture, root_device=SYSTEMS[os][2], size_gib=size_gib, tags={}, owner=AMAZON
+    )
+    # PutParameter refuses names under /aws, so the parameter is renamed once it exists.
+    ssm._put_parameter({"Name": image_id, "Type": "String", "Value": image_id})
+    public = {"Name": parameter, "ARN": f"arn:aws:ssm:{REGION}::parameter{parameter}"}
+    ssm._parameters[parameter] = {**ssm._parameters.pop(image_id), **public}
+    return image_id
+
+
+def publish_dlami(os, architecture="x86_64", release="20260101"):
+    """A new release, which becomes the latest."""
+    os_name = SYSTEMS[os][1]
+    product = "ARM64 Base" if architecture == "arm64" else "Base"
+    name = f"Deep Learning {product} OSS Nvidia Driver GPU AMI ({os_name.replace('-', ' ').title()}) {release}"
+    parameter = f"/aws/service/deeplearning/ami/{architecture}/base-oss-nvidia-driver-gpu-{os_name}/latest/ami-id"
+    return _publish_parent(name, parameter, os, architecture, DLAMI_ROOT_GIB)
+
+
+def _publish_parents():
+    for os, architecture in itertools.product(SYSTEMS, ARCHITECTURES):
+        publish_dlami(os, architecture)
+        parameter = PLAIN_PARAMETERS[os].format(architecture, architecture.replace("x86_64", "amd64"))
+        _publish_parent(f"{os} {architecture}", parameter, os, architecture, PLAIN_ROOT_GIB)
 
 
 def install():
     serve("DescribeImages", describe_images)
     serve("DeregisterImage", deregister_by_call)
-    _publish_dlamis()
+    _publish_parents()
