@@ -19,6 +19,11 @@ _OPTIONS = {
     "DeleteLogs": "Decides whether the logs are deleted with the cluster.",
     "SuppressValidators": "Decides which of pcluster's checks a deploy skips.",
     "HeadNodeScripts": "The head node runs its scripts again while jobs run.",
+    "LoginNodeScripts": "The login nodes run their scripts again while jobs run.",
+    "ScriptCopies": "Only copies scripts to where nodes read them. The config's rows say what the nodes do.",
+    "Adopt": "Matters only to the deploy that takes an existing cluster over.",
+    "LoginNodeScripts": "The login nodes run their scripts again while users work.",
+    "ScriptCopies": "Scripts are copied to where the nodes read them.",
     "Workflow": "Only the provider changes.",
     "ServiceTimeout": "Only the provider changes.",
 }
@@ -45,7 +50,11 @@ def cluster_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
 
 def added_cluster(new: Cluster) -> Iterator[Change]:
     """The rows for a cluster that only the new side has."""
-    yield Change(new.path(), Impact.LIVE, "A new cluster is created.", None, new.name)
+    if new.properties.get("Adopt"):
+        why = "it adopts a cluster whose config is not in the input. Review that config against this template."
+        yield unjudged(new.path(), why, None, new.name)
+    else:
+        yield Change(new.path(), Impact.LIVE, "A new cluster is created.", None, new.name)
     yield from node_access_changes(Cluster({}, new.version), new)
 
 

@@ -27,7 +27,6 @@ class ResourceRows:
         comparison = self._comparison
         for resource in comparison.removed:
             if resource.type != CLUSTER_TYPE:
-                yield from access.changes(resource, comparison.before(resource), {})
                 yield from self._removal(resource)
         for resource in comparison.added:
             if resource.type != CLUSTER_TYPE:
@@ -69,8 +68,8 @@ class ResourceRows:
             yield unjudged(row.path, "it is removed, and what that deletes is not known.", row.old)
         elif resource.type in types.HIDDEN_DEPENDANTS:
             yield unjudged(row.path, f"it is removed, and {types.HIDDEN_DEPENDANTS[resource.type]}", row.old)
-        elif not any(access.changes(resource, self._comparison.before(resource), {})):
-            yield row
+        else:
+            yield from list(access.changes(resource, self._comparison.before(resource), {})) or [row]
 
     def _successor(self, resource: Resource) -> Resource | None:
         """The added resource that is most likely the removed one under another id."""

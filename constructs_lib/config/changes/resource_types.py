@@ -53,6 +53,7 @@ OUR_TYPES = {
     "Custom::ParentImage": ("Source",),
     "Custom::ParallelClusterDocument": ("PclusterVersion", "Attributes", "Bucket"),
     "Custom::ImageHousekeeping": (),
+    "Custom::LustreRootSquash": (),
 }
 #: Attributes that get a new value when a property changes in place.
 MOVING_ATTRIBUTES = {
