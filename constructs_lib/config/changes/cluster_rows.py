@@ -22,8 +22,6 @@ _OPTIONS = {
     "LoginNodeScripts": "The login nodes run their scripts again while jobs run.",
     "ScriptCopies": "Only copies scripts to where nodes read them. The config's rows say what the nodes do.",
     "Adopt": "Matters only to the deploy that takes an existing cluster over.",
-    "LoginNodeScripts": "The login nodes run their scripts again while users work.",
-    "ScriptCopies": "Scripts are copied to where the nodes read them.",
     "Workflow": "Only the provider changes.",
     "ServiceTimeout": "Only the provider changes.",
 }
