@@ -21,11 +21,14 @@ class NodeScript:
 
     Attributes:
         path: The file. It is uploaded as an asset, and needs a ``#!`` line.
-        args: Its arguments. They reach it as they are, and no shell reads them. Default: none.
+        args: Its arguments. They reach it as they are, and no shell reads them. They may hold tokens.
+            Default: none.
+        files: Other local files that it needs. It finds them, by name, in its working directory. Default: none.
     """
 
     path: str | PathLike[str]
     args: Sequence[str] = ()
+    files: Sequence[str | PathLike[str]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ _UNRESERVED_MAX_COUNT = 10
 _SPOT_STRATEGY = "price-capacity-optimized"
 
 
-def capacity_section(queue: SlurmQueue, network: NodeNetwork) -> dict[str, Any]:
+def capacity_section(queue: SlurmQueue, network: NodeNetwork | None) -> dict[str, Any]:
     """How the queue buys its nodes, its subnets and placement group, and its compute resources.
 
     The queue's own reservation and placement group stay on the queue when compute resources are added, since moving
@@ -64,7 +64,7 @@ def instance_types(resource: ComputeResource | SlurmQueue) -> list[Any]:
     return _given_types(resource) or list(resource.reservation.instance_types if resource.reservation else ())
 
 
-def capacity_findings(queue: SlurmQueue, network: NodeNetwork) -> Iterator[Finding]:
+def capacity_findings(queue: SlurmQueue, network: NodeNetwork | None) -> Iterator[Finding]:
     """Mistakes in a queue's arguments that its section no longer shows."""
     for resource in compute_resources(queue):
         label = f"The compute resource {resource.name} of {queue.name}" if queue.compute_resources else None
@@ -79,7 +79,7 @@ def capacity_findings(queue: SlurmQueue, network: NodeNetwork) -> Iterator[Findi
     if not queue.spot and any(each.spot_price is not None for each in compute_resources(queue)):
         yield error("queue-instances", f"The queue {queue.name} has a spot_price, but is not Spot. Say spot=True.")
     for zone in _given_zones(queue):
-        if problem := network.zone_problem(zone):
+        if problem := network.zone_problem(zone) if network else "no network says where its zones are. Give network=.":
             yield error("network-zone", f"For the queue {queue.name}, {problem}")
 
 
@@ -121,7 +121,9 @@ def _given_zones(queue: SlurmQueue) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _subnet_ids(queue: SlurmQueue, network: NodeNetwork) -> list[str]:
+def _subnet_ids(queue: SlurmQueue, network: NodeNetwork | None) -> list[str]:
+    if network is None:
+        return []
     reserved = targets(queue)
     zones = _given_zones(queue) or (reserved[0].availability_zones if reserved else ())
     subnets = [network.likeliest_subnet(zone) for zone in zones] or [network.subnet]

@@ -38,15 +38,16 @@ def head_node_section(head: HeadNode, architecture: str) -> Section:
     }
 
 
-def queue_section(queue: SlurmQueue, image: ClusterImage | None, network: NodeNetwork) -> Section:
+def queue_section(queue: SlurmQueue, image: ClusterImage | None, network: NodeNetwork | None) -> Section:
     """A queue, but for what the cluster grants it."""
     capacity = queue_capacity.capacity_section(queue, network)
+    groups = [network.node_security_group.security_group_id] if network else []
     return {
         "Name": queue.name,
         **capacity,
         "Image": {"CustomAmi": image and image.ami_id},
         "JobExclusiveAllocation": queue.exclusive or None,
-        "Networking": {**capacity["Networking"], "SecurityGroups": [network.node_security_group.security_group_id]},
+        "Networking": {**capacity["Networking"], "SecurityGroups": groups},
         "ComputeSettings": {
             "LocalStorage": {
                 "RootVolume": _root_volume(queue.root_volume_gib, image),

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import jsii
-from aws_cdk import Aws, CfnOutput, CustomResource, Duration, ITaggableV2, RemovalPolicy, Stack, TagManager, TagType
+from aws_cdk import CustomResource, Duration, ITaggableV2, RemovalPolicy, TagManager, TagType
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_efs as efs
@@ -14,10 +14,10 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from ..capacity.usage import track_usage
-from ..config import rules
+from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding, error
 from ..config.versions import schema_version
-from ..config.wording import listed, shown
+from ..config.wording import shown
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
@@ -26,18 +26,20 @@ from ..support.lazy import lazy
 from ..support.numbers import as_number
 from ..support.removal import checked_removal_policy
 from ..support.reporting import report, report_at_synth
-from . import defaults, permissions, render
+from . import checks, defaults, permissions, render
 from .blueprint import Blueprint
 from .choices import FleetStop, QueueUpdateStrategy
-from .head_node_boot import HeadNodeBoot
+from .file_blueprint import FileBlueprint
 from .node_access import NodeAccess
-from .nodes import HeadNode, SlurmQueue, SlurmSettings
+from .node_boot import NodeBoot
+from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
+from .outputs import add_outputs
 from .provider import ClusterProvider
-from .sections import iam_path, values_at
+from .sections import iam_path
+from .slurm_settings import AddedSlurmSettings
+from .typed_blueprint import TypedBlueprint
 
 RESOURCE_TYPE = "Custom::ParallelCluster"
-# pcluster takes 40, and a rule reports any more than that.
-_MOST_TAGS = 39
 
 
 @jsii.implements(ec2.IConnectable, iam.IGrantable, ITaggableV2)
@@ -50,7 +52,10 @@ class SlurmCluster(Construct):
     Args:
         scope: The parent construct.
         id: The construct's id. Changing it makes a new cluster.
-        network: Where every node is.
+        network: Where every node is. With ``config``, the one whose subnet the file names; its nodes also join the
+            network's security group if it is given here, or if a mount or ``connections`` needs that.
+        config: An existing config file. The cluster then means what the file says: the defaults below do not apply,
+            and arguments that are given go on top of it. Default: none.
         cluster_name: Changing it makes a new cluster. Default: made of the stack's name and the construct's path.
         image: The queues' image, which also gives ``os`` and ``pcluster_version``. Default: AWS's own.
         os: Fixed for the cluster's life. Default: the image's.
@@ -78,6 +83,10 @@ class SlurmCluster(Construct):
             termination protection. Default: no.
         removal_policy: A kept cluster keeps its network and policies too. Default: deleted with the stack.
         suppress_validators: Names of pcluster's validators to skip at deploy time. Default: none.
+        adopt: Take over the running cluster named ``cluster_name``, which the pcluster command made. Keep it set while
+            that cluster exists; to replace the cluster, give its name here. Default: no.
+        boot_stub: Whether the head node and login nodes boot through the stub that runs scripts and add-ons. Fixed
+            for the cluster's life. Default: yes, but no with ``config``.
         iam_resource_prefix: A path, a name prefix or both for pcluster's roles, as in ``/team/hpc-``. Fixed for
             the cluster's life. Default: the path ``/parallelcluster/``.
         provider_role: The role that runs pcluster. It gets our policies unless it is immutable. Default: a new one.
@@ -97,7 +106,8 @@ class SlurmCluster(Construct):
         scope: Construct,
         id: str,
         *,
-        network: NodeNetwork,
+        network: NodeNetwork | None = None,
+        config: ClusterConfig | None = None,
         cluster_name: str | None = None,
         image: ClusterImage | None = None,
         os: str | OperatingSystem | None = None,
@@ -107,19 +117,21 @@ class SlurmCluster(Construct):
         mounts: Mapping[str, Mountable | efs.IFileSystem] | None = None,
         custom_slurm_settings: SlurmSettings | Sequence[SlurmSettings] = (),
         scaledown_idle_time: Duration | None = None,
-        logs: bool = True,
-        log_retention_days: float = defaults.LOG_RETENTION_DAYS,
-        log_removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
-        dashboard: bool = True,
-        detailed_monitoring: bool = False,
+        logs: bool | None = None,
+        log_retention_days: float | None = None,
+        log_removal_policy: RemovalPolicy | None = None,
+        dashboard: bool | None = None,
+        detailed_monitoring: bool | None = None,
         overrides: Mapping[str, Any] | None = None,
-        queue_update_strategy: str | QueueUpdateStrategy = QueueUpdateStrategy.DRAIN,
+        queue_update_strategy: str | QueueUpdateStrategy | None = None,
         stop_fleet: str | FleetStop = FleetStop.NEVER,
         accept_home_loss: bool = False,
         revision: str | None = None,
         deletion_protection: bool = False,
         removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
         suppress_validators: Sequence[str] = (),
+        adopt: bool | str = False,
+        boot_stub: bool | None = None,
         iam_resource_prefix: str | None = None,
         provider_role: iam.IRole | None = None,
         pcluster_layer: lambda_.ILayerVersion | None = None,
@@ -128,7 +140,6 @@ class SlurmCluster(Construct):
         self.cluster_name = defaults.generated_cluster_name(self) if cluster_name is None else cluster_name
         self._removal_policy = checked_removal_policy(self, removal_policy)
         self._tags = TagManager(TagType.MAP, RESOURCE_TYPE)
-        head_node = head_node or HeadNode()
         slurm = {
             "QueueUpdateStrategy": plain(queue_update_strategy),
             "ScaledownIdletime": render.whole_units(scaledown_idle_time, "minutes"),
@@ -139,20 +150,28 @@ class SlurmCluster(Construct):
             "Logs": {"CloudWatch": {"Enabled": logs, "RetentionInDays": as_number(log_retention_days)}},
             "Dashboards": {"CloudWatch": {"Enabled": dashboard}},
         }
-        self._blueprint = Blueprint(
-            cluster=self,
-            removal_policy=self._removal_policy,
-            network=network,
-            os=plain(os or (image and image.os)),
-            pcluster_version=plain(pcluster_version or (image and image.pcluster_version)),
-            image=image,
-            head_node=head_node,
-            settings={
+        parts: dict[str, Any] = {
+            "cluster": self,
+            "removal_policy": self._removal_policy,
+            "network": network,
+            "os": plain(os or (image and not config and image.os)),
+            "pcluster_version": plain(pcluster_version or (image and image.pcluster_version)),
+            "image": image,
+            "settings": {
                 "Scheduling": {"SlurmSettings": slurm},
                 "Monitoring": monitoring,
                 "Iam": {"ResourcePrefix": iam_resource_prefix},
             },
+        }
+        stop_fleet = plain(stop_fleet)
+        report(self, checks.argument_findings(config, head_node, stop_fleet, adopt=adopt, cluster_name=cluster_name))
+        head_node = head_node or HeadNode()
+        self._blueprint: Blueprint = (
+            FileBlueprint(config=config, **parts)
+            if isinstance(config, ClusterConfig)
+            else TypedBlueprint(head_node=head_node, **parts)
         )
+        has_stub = not config if boot_stub is None else boot_stub
         version = str(self._blueprint.pcluster_version or schema_version(None))
         self._provider = ClusterProvider(
             self,
@@ -164,14 +183,16 @@ class SlurmCluster(Construct):
         )
         self.provider_role: iam.IRole = self._provider.role
         self.drift_alarm: cloudwatch.Alarm = self._provider.drift_alarm
-        self._boot = HeadNodeBoot(
+        self._boot = NodeBoot(
             self,
             "Boot",
-            bucket=self._provider.bucket,
-            scripts=head_node.scripts,
-            role=head_node.role,
+            provider=self._provider,
+            ready=self._blueprint.ready,
             removal_policy=self._removal_policy,
+            head_node=head_node,
+            has_stub=has_stub,
         )
+        self._slurm_settings = AddedSlurmSettings()
         self._access = NodeAccess(self, "Nodes", role_pattern=self._role_pattern, removal_policy=self._removal_policy)
         self._access.add_role(head_node.role)
         for queue in queues:
@@ -180,39 +201,40 @@ class SlurmCluster(Construct):
             self.add_mount(mount_dir, file_system)
         self.add_overrides(overrides or {})
 
-        stop_fleet = plain(stop_fleet)
+        adopted = self.cluster_name if adopt is True else adopt or None
         self._provider.follow_config(
             lambda: permissions.config_statements(
                 self._document,
                 cluster_name=str(self.cluster_name),
                 owner=self._provider.owner,
                 asks_slurm=stop_fleet == FleetStop.WHEN_IDLE,
+                adopted_name=adopted,
             )
         )
         options = {
+            "Adopt": adopted,
             "StopFleet": stop_fleet,
             "AcceptHomeLoss": accept_home_loss,
             "Revision": revision,
             "DeletionProtection": deletion_protection,
-            "DeleteLogs": log_removal_policy == RemovalPolicy.DESTROY,
+            "DeleteLogs": log_removal_policy == RemovalPolicy.DESTROY or not (log_removal_policy or config),
             "SuppressValidators": list(suppress_validators),
-            "HeadNodeScripts": self._boot.scripts,
+            **self._boot.properties(),
         }
         self.resource = self._custom_resource(version, render.pruned(options))
         self.head_node_instance_id = self.resource.get_att_string("HeadNodeInstanceId")
         self.head_node_private_ip = self.resource.get_att_string("HeadNodePrivateIp")
-        self._add_outputs()
-        network.keep_all(self._removal_policy)
+        add_outputs(self, self.resource)
         if deletion_protection:
-            _top_stack(self).termination_protection = True
-        report(self, _choice_findings(stop_fleet))
+            checks.top_stack(self).termination_protection = True
         track_usage(self, lambda: self._document)
         report_at_synth(self, self._findings)
 
     @property
     def connections(self) -> ec2.Connections:
         """The network connections of every node. All clusters in one network share them."""
-        return self._blueprint.network.connections
+        network = self._blueprint.network_for("cluster.connections")
+        return network.connections if network else ec2.Connections()
 
     @property
     def grant_principal(self) -> iam.IPrincipal:
@@ -228,6 +250,7 @@ class SlurmCluster(Construct):
         """Add a queue after the others."""
         self._blueprint.queues.append(queue)
         self._access.add_role(queue.role)
+        self._boot.add_role(queue.role)
 
     def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
         """Mount a file system on every node. ``/home`` can be given only before the cluster's first deploy."""
@@ -236,6 +259,29 @@ class SlurmCluster(Construct):
     def add_managed_policy(self, policy: iam.IManagedPolicy) -> None:
         """Attach an IAM policy to every node."""
         self._access.add_managed_policy(policy)
+
+    def add_script(
+        self,
+        script: NodeScript,
+        *,
+        head_node: bool | None = None,
+        login_nodes: bool | None = None,
+        queues: bool | Sequence[str] | None = None,
+    ) -> None:
+        """Run a script after those added before it. Default: on every node; name any nodes, and on those alone.
+
+        ``queues`` is a list of names, or ``True`` for all. The head node and login nodes run their scripts again at
+        each update, so those must be able to run twice. A change to a queue's scripts replaces its nodes.
+        """
+        self._boot.add(script, head_node, login_nodes, queues)
+
+    def add_slurm_settings(self, settings: SlurmSettings | Sequence[SlurmSettings]) -> None:
+        """Add lines to slurm.conf. Lists such as ``PrologFlags`` are joined; other keys must not disagree."""
+        self._slurm_settings.lines += render.slurm_settings(settings)
+
+    def draft_config(self) -> dict[str, Any]:
+        """A copy of the config so far, without scripts, grants and added Slurm settings. Add-ons read it at synth."""
+        return self._blueprint.document()
 
     def add_overrides(self, overrides: Mapping[str, Any]) -> None:
         """Merge any part of a pcluster config over what the arguments give. The rules check the result.
@@ -254,8 +300,9 @@ class SlurmCluster(Construct):
         """The finished config. It is first asked for at synth, when aspects have given the tags and the boundary."""
         tags = [{"Key": key, "Value": value} for key, value in sorted(self._tags.tag_values().items())]
         from_aspects = {"Tags": tags, "Iam": {"PermissionsBoundary": self._provider.permissions_boundary}}
-        document = self._blueprint.document(self._boot.custom_actions(), from_aspects)
+        document = self._blueprint.document(from_aspects)
         self._boot.attach_in(document)
+        self._slurm_settings.attach_in(document)
         self._access.attach_in(document)
         return document
 
@@ -282,49 +329,8 @@ class SlurmCluster(Construct):
         resource.node.add_dependency(self._blueprint.ready, *self._provider.ready)
         return resource
 
-    def _add_outputs(self) -> None:
-        user = self.resource.get_att_string("DefaultUser")
-        shell = (
-            f"aws ssm start-session --region {Aws.REGION} --target {self.head_node_instance_id} "
-            f"--document-name AWS-StartInteractiveCommand --parameters 'command=sudo -iu {user}'"
-        )
-        for id, value, description in (
-            ("Name", self.resource.get_att_string("ClusterName"), "The cluster's name, for the pcluster command"),
-            ("HeadNodeShell", shell, "Opens a shell on the head node"),
-            ("LogGroup", self.resource.get_att_string("LogGroup"), "The nodes' logs"),
-            ("Drift", self.resource.get_att_string("Drift"), "How the cluster differs from this template"),
-        ):
-            CfnOutput(self, id, value=value, description=description)
-
     def _findings(self) -> Iterator[Finding]:
-        blueprint = self._blueprint
-        missing = [name for name in ("os", "pcluster_version") if not getattr(blueprint, name)]
-        if missing:
-            message = (
-                f"The cluster has no {listed(missing, 'and no')}. Give an image, or both of them. There is no default, "
-                "since neither can change once the cluster exists."
-            )
-            yield error("cluster-platform", message)
-        if self.cluster_name == _top_stack(self).stack_name:
-            message = (
-                f"The cluster and its stack are both named {self.cluster_name}. pcluster makes a stack of the "
-                "cluster's name, so give one of them another."
-            )
-            yield error("cluster-name", message)
-        if len(tags := list(values_at(self._document, "Tags"))) == _MOST_TAGS + 1:
-            message = f"The cluster has {len(tags)} tags. Give at most {_MOST_TAGS}: one more marks it as this stack's."
-            yield error("owner-tag", message, ("Tags",))
-        yield from blueprint.findings()
-        version = blueprint.pcluster_version or schema_version(None)
-        yield from rules.check(self._document, version, blueprint.facts(self.cluster_name))
-
-
-def _top_stack(construct: Construct) -> Stack:
-    stack = Stack.of(construct)
-    return _top_stack(stack.nested_stack_parent) if stack.nested_stack_parent else stack
-
-
-def _choice_findings(stop_fleet: object) -> Iterator[Finding]:
-    if stop_fleet not in list(FleetStop):
-        choices = listed(repr(choice.value) for choice in FleetStop)
-        yield error("stop-fleet", f"stop_fleet is {shown(stop_fleet)}. Use {choices}, or the FleetStop of that name.")
+        yield from checks.ownership_findings(self, self.cluster_name, self._document)
+        yield from self._boot.findings(self._document)
+        yield from self._slurm_settings.findings()
+        yield from self._blueprint.findings(self._document, self.cluster_name)

@@ -96,6 +96,15 @@ class Account:
         for key, text in files.items():
             client("s3").put_object(Bucket=self.owner, Key=key, Body=text.encode())
 
+    def copy_files(self, sources: Mapping[str, str]) -> None:
+        """Copy objects, by their new key, into the provider's bucket. A key is a hash, so one that exists is right."""
+        present = {item["Key"] for item in pages("s3", "list_objects_v2", "Contents", Bucket=self.owner)}
+        for key in sorted(sources.keys() - present):
+            bucket, _, source_key = sources[key].removeprefix("s3://").partition("/")
+            # Not CopyObject, which would need the right to copy the tags that `cdk gc` sets.
+            body = client("s3").get_object(Bucket=bucket, Key=source_key)["Body"].read()
+            client("s3").put_object(Bucket=self.owner, Key=key, Body=body)
+
     def empty_bucket(self) -> None:
         """Delete all that the handler has stored, so that CloudFormation can delete the bucket."""
         for item in list(pages("s3", "list_objects_v2", "Contents", Bucket=self.owner)):

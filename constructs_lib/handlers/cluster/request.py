@@ -26,6 +26,8 @@ class Template:
     delete_logs: bool
     suppress_validators: Sequence[str]
     head_node_scripts: Sequence[Mapping[str, Any]]
+    login_node_scripts: Sequence[Mapping[str, Any]]
+    script_copies: Mapping[str, str]
 
     @classmethod
     def read(cls, properties: Mapping[str, Any]) -> "Template":
@@ -43,6 +45,8 @@ class Template:
             delete_logs=properties.get("DeleteLogs") == "true",
             suppress_validators=properties.get("SuppressValidators", ()),
             head_node_scripts=properties.get("HeadNodeScripts", ()),
+            login_node_scripts=properties.get("LoginNodeScripts", ()),
+            script_copies=properties.get("ScriptCopies", {}),
         )
 
 

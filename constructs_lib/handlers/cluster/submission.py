@@ -25,7 +25,7 @@ def dry_run(op: Operation, config: Document, deployed: Document | None = None) -
             "Give pcluster_layer a layer of that version, or leave it out.",
         )
     # A validator looks for the stub.
-    op.account.write_files(boot_files(template.head_node_scripts))
+    publish_scripts(op)
     suppressed = list(template.suppress_validators)
     objections = op.pcluster.check(template.name, config, suppressed, exists=deployed is not None)
     if objections and deployed is not None:
@@ -38,6 +38,14 @@ def dry_run(op: Operation, config: Document, deployed: Document | None = None) -
         raise PclusterError("\n".join(["pcluster refuses the config, so nothing was changed:", *map(str, objections)]))
     op.progress.suppressed = suppressed
     return suppressed
+
+
+def publish_scripts(op: Operation) -> None:
+    """Put the template's scripts where nodes look for them: first the scripts, then the lists that name them."""
+    template = op.request.template
+    if template.script_copies:
+        op.account.copy_files(template.script_copies)
+    op.account.write_files(boot_files(template.head_node_scripts, template.login_node_scripts))
 
 
 def prepare_account(op: Operation, config: Document) -> None:

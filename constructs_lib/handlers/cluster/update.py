@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from . import delete, documents, fleet, submission
-from .boot_files import boot_files
 from .cluster_stack import ClusterStack
 from .documents import Document
 from .errors import Failure, Wait
@@ -84,7 +83,7 @@ def converge(op: Operation, stack: ClusterStack, plan: Plan) -> tuple[str, ...]:
         target = plan(deployed, wanted)
         if changes := op.pcluster.changes(stack.name, deployed, target):
             _apply(op, stack, deployed, target, changes)
-        op.account.write_files(boot_files(template.head_node_scripts))
+        submission.publish_scripts(op)
     fleet.restore(op, stack.name)
     return tuple(change.label for change in op.pcluster.changes(stack.name, wanted, deployed))
 

@@ -2,10 +2,11 @@
 
 import json
 
-from aws_cdk import App, CfnResource, Duration, PermissionsBoundary, Stack
+from aws_cdk import App, Duration, PermissionsBoundary, Stack
 from aws_cdk import aws_iam as iam
 
 from constructs_lib import CapacityReservation, ClusterNetwork, HeadNode, SlurmCluster, SlurmQueue
+from tests.e2e.apps.breaking import break_after
 
 app = App()
 settings = json.loads(app.node.try_get_context("settings"))
@@ -37,9 +38,6 @@ cluster = SlurmCluster(
 cluster.resource.node.default_child.add_property_override("ServiceTimeout", 3600)
 
 if breaks_afterwards:
-    # Fails once the cluster has succeeded, so that CloudFormation rolls a finished change back.
-    nowhere = stack.format_arn(service="lambda", resource="function:does-not-exist")
-    broken = CfnResource(stack, "Broken", type="Custom::Broken", properties={"ServiceToken": nowhere})
-    broken.node.add_dependency(cluster.resource)
+    break_after(cluster)
 
 app.synth()

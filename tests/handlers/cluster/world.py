@@ -155,6 +155,9 @@ class FakeAccount:
     def write_files(self, files):
         self.world.bucket.update(files)
 
+    def copy_files(self, sources):
+        self.world.bucket.update(sources)
+
     def empty_bucket(self):
         self.world.bucket.clear()
 
