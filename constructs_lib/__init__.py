@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .cluster.choices import AllocationStrategy as AllocationStrategy
     from .cluster.choices import FleetStop as FleetStop
     from .cluster.choices import QueueUpdateStrategy as QueueUpdateStrategy
+    from .cluster.login_pools import LoginPool as LoginPool
     from .cluster.nodes import ComputeResource as ComputeResource
     from .cluster.nodes import HeadNode as HeadNode
     from .cluster.nodes import NodeScript as NodeScript
@@ -54,6 +55,7 @@ _HOMES = {
     "ImageComponent": "image.image_component",
     "ImageCopy": "image.distribution",
     "ImagePipeline": "image.image_pipeline",
+    "LoginPool": "cluster.login_pools",
     "LustreFileSystem": "storage.lustre",
     "NodeNetwork": "network.node_network",
     "NodeScript": "cluster.nodes",

@@ -23,6 +23,7 @@ from ..storage.efs_mount import EfsMount
 from ..storage.mountable import Mountable
 from ..support.reporting import report
 from . import cluster_in_network, queue_capacity, render
+from .login_pools import LoginPool, pool_findings
 from .nodes import SlurmQueue
 from .render import Section
 
@@ -39,6 +40,7 @@ class Blueprint(ABC):
     image: ClusterImage | None
     settings: Section
     queues: list[SlurmQueue] = field(default_factory=list)
+    login_pools: list[LoginPool] = field(default_factory=list)
     mounts: list[tuple[str, Mountable]] = field(default_factory=list)
     overrides: list[Mapping[str, Any]] = field(default_factory=list)
 
@@ -115,6 +117,8 @@ class Blueprint(ABC):
             )
         for queue in self.queues:
             yield from queue_capacity.capacity_findings(queue, self.network)
+        for pool in self.login_pools:
+            yield from pool_findings(pool, self.network)
         for image in self._images():
             yield from image.findings()
             if image.ami_id is None and (image.os, image.pcluster_version) != (self.os, self.pcluster_version):
@@ -126,7 +130,7 @@ class Blueprint(ABC):
         yield from rules.check(document, self.pcluster_version or NEWEST_VERSION, self.facts(cluster_name))
 
     def _images(self) -> list[ClusterImage]:
-        images = [queue.image or self.image for queue in self.queues]
+        images = [queue.image or self.image for queue in self.queues] + [pool.image for pool in self.login_pools]
         return list({id(image): image for image in images if image}.values())
 
     def _reservations(self) -> list[CapacityTarget]:

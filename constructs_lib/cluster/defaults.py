@@ -4,6 +4,8 @@ from aws_cdk import Names
 from constructs import Construct
 
 HEAD_NODE_TYPES = {"x86_64": "m6i.2xlarge", "arm64": "m6g.2xlarge"}
+# A pool takes another type only while it is stopped.
+LOGIN_NODE_TYPES = {"x86_64": "m6i.xlarge", "arm64": "m6g.xlarge"}
 ROOT_VOLUME_GIB = 200
 BOOT_TIMEOUT_SECONDS = 2100
 LOG_RETENTION_DAYS = 180

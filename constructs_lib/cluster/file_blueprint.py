@@ -8,6 +8,7 @@ from aws_cdk import Stack, Stage
 from aws_cdk import aws_ec2 as ec2
 
 from ..capacity.reserved import CapacityTarget
+from ..config import instances
 from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding
 from ..config.overrides import merge
@@ -16,6 +17,7 @@ from ..image.image_pipeline import ImagePipeline
 from ..network.node_network import NodeNetwork
 from . import render
 from .blueprint import Blueprint
+from .login_pools import keep_private, pool_section
 from .render import Section
 from .sections import node_sections, texts_at, values_at
 
@@ -73,12 +75,21 @@ class FileBlueprint(Blueprint):
         # Appended, not merged: a name that the file has too is a mistake for the rules to report.
         _extend(document.get("Scheduling"), "SlurmQueues", queues)
         _extend(document, "SharedStorage", render.pruned([render.mount_section(*mount) for mount in self.mounts]))
+        self._add_login_pools(document, like)
         if self.network and self._joins_network:
             group = self.network.node_security_group.security_group_id
             for networking in values_at(node_sections(document), "Networking"):
                 if group not in texts_at(networking, "SecurityGroups", "AdditionalSecurityGroups"):
                     _extend(networking, "AdditionalSecurityGroups", [group])
         return document
+
+    def _add_login_pools(self, document: Section, like: Section) -> None:
+        head_type = instances.lookup("".join(texts_at(document, "HeadNode.InstanceType")))
+        for pool in self.login_pools:
+            section = pool_section(pool, head_type.architecture if head_type else "x86_64", self.network)
+            _place_like(section.setdefault("Networking", {}), like)
+            keep_private(section)
+            _extend(document.setdefault("LoginNodes", {}), "Pools", [section])
 
     def findings(self, document: Section, cluster_name: str) -> Iterator[Finding]:
         """Mistakes in the file, in the arguments and in the finished document, each with its line if it has one."""

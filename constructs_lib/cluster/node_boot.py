@@ -30,13 +30,13 @@ from ..support.nag import acknowledge_wildcards
 from ..support.policies import aws_managed_policy_arn
 from ..support.removal import keep_with
 from ..support.reporting import report
+from .login_pools import SESSION_MANAGER_POLICY
 from .node_access import attach_policies
 from .nodes import HeadNode, NodeScript
 from .provider import ClusterProvider
 from .render import Section, pruned
 from .sections import texts_at, values_at
 
-_SESSION_MANAGER = "AmazonSSMManagedInstanceCore"
 _WHY_WILDCARDS = "Scripts are stored under their hashes, and old ones must stay readable during an update or rollback."
 
 
@@ -86,7 +86,7 @@ class NodeBoot(Construct):
             self._ensure_fleet_policy()
             if role := head_node.role:
                 role.add_managed_policy(self._head_policy)
-                role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(_SESSION_MANAGER))
+                role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(SESSION_MANAGER_POLICY))
                 self._own_roles.add(role.role_arn)
         for script in head_node.scripts:
             self.add(script, head_node=True)
@@ -133,7 +133,9 @@ class NodeBoot(Construct):
         if self._has_stub:
             for head in _sections(document, "HeadNode"):
                 self._add_stub(head, layout.SCRIPT_LIST_KEY, self._head_steps)
-                attach_policies(head, [aws_managed_policy_arn(_SESSION_MANAGER), self._head_policy.managed_policy_arn])
+                attach_policies(
+                    head, [aws_managed_policy_arn(SESSION_MANAGER_POLICY), self._head_policy.managed_policy_arn]
+                )
             for pool in _sections(document, "LoginNodes.Pools"):
                 self._add_stub(pool, layout.LOGIN_LIST_KEY, self._login_steps)
                 attach_policies(pool, fleet_policies)

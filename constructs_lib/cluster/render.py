@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from aws_cdk import Duration
 
@@ -16,6 +16,9 @@ from ..support.choices import plain
 from ..support.numbers import as_number
 from . import defaults, queue_capacity
 from .nodes import HeadNode, SlurmQueue, SlurmSettings
+
+if TYPE_CHECKING:
+    from .login_pools import LoginPool
 
 Section = dict[str, Any]
 
@@ -34,7 +37,7 @@ def head_node_section(head: HeadNode, architecture: str) -> Section:
         "InstanceType": plain(head.instance_type) or defaults.HEAD_NODE_TYPES[architecture],
         "LocalStorage": {"RootVolume": {**_root_volume(head.root_volume_gib, head.image), "DeleteOnTermination": True}},
         "Image": {"CustomAmi": head.image and head.image.ami_id},
-        "Iam": _iam(head),
+        "Iam": iam_section(head),
     }
 
 
@@ -55,7 +58,7 @@ def queue_section(queue: SlurmQueue, image: ClusterImage | None, network: NodeNe
             }
         },
         "CustomSlurmSettings": dict(queue.custom_slurm_settings),
-        "Iam": _iam(queue),
+        "Iam": iam_section(queue),
     }
 
 
@@ -92,7 +95,8 @@ def cluster_architecture(image: ClusterImage | None, queues: Sequence[SlurmQueue
     return "x86_64"
 
 
-def _iam(node: HeadNode | SlurmQueue) -> Section:
+def iam_section(node: "HeadNode | SlurmQueue | LoginPool") -> Section:
+    """The role and the policies that these nodes alone have."""
     arns = [policy if isinstance(policy, str) else policy.managed_policy_arn for policy in node.managed_policies]
     return {
         "InstanceRole": node.role and node.role.role_arn,

@@ -30,6 +30,7 @@ from . import checks, defaults, permissions, render
 from .blueprint import Blueprint
 from .choices import FleetStop, QueueUpdateStrategy
 from .file_blueprint import FileBlueprint
+from .login_pools import SESSION_MANAGER_POLICY, LoginPool
 from .node_access import NodeAccess
 from .node_boot import NodeBoot
 from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
@@ -62,6 +63,7 @@ class SlurmCluster(Construct):
         pcluster_version: Fixed for the cluster's life. Default: the image's.
         head_node: Default: ``HeadNode()``.
         queues: The first is Slurm's default. Default: none; a cluster needs at least one.
+        login_pools: Machines for people to work on. Default: none; they use the head node.
         mounts: File systems by the directory at which every node mounts them. Default: none.
         custom_slurm_settings: Lines for slurm.conf: a mapping with a line for each entry, or a list with a mapping
             for each line. Default: none.
@@ -114,6 +116,7 @@ class SlurmCluster(Construct):
         pcluster_version: str | PclusterVersion | None = None,
         head_node: HeadNode | None = None,
         queues: Sequence[SlurmQueue] = (),
+        login_pools: Sequence[LoginPool] = (),
         mounts: Mapping[str, Mountable | efs.IFileSystem] | None = None,
         custom_slurm_settings: SlurmSettings | Sequence[SlurmSettings] = (),
         scaledown_idle_time: Duration | None = None,
@@ -197,6 +200,8 @@ class SlurmCluster(Construct):
         self._access.add_role(head_node.role)
         for queue in queues:
             self.add_queue(queue)
+        for pool in login_pools:
+            self.add_login_pool(pool)
         for mount_dir, file_system in (mounts or {}).items():
             self.add_mount(mount_dir, file_system)
         self.add_overrides(overrides or {})
@@ -251,6 +256,14 @@ class SlurmCluster(Construct):
         self._blueprint.queues.append(queue)
         self._access.add_role(queue.role)
         self._boot.add_role(queue.role)
+
+    def add_login_pool(self, pool: LoginPool) -> None:
+        """Add a pool of login nodes."""
+        self._blueprint.login_pools.append(pool)
+        self._access.add_role(pool.role)
+        self._boot.add_role(pool.role)
+        if pool.role:
+            pool.role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(SESSION_MANAGER_POLICY))
 
     def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
         """Mount a file system on every node. ``/home`` can be given only before the cluster's first deploy."""

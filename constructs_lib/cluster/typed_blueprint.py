@@ -10,6 +10,7 @@ from ..image.cluster_image import ClusterImage
 from ..support.numbers import is_number
 from . import cluster_in_network, defaults, render
 from .blueprint import Blueprint
+from .login_pools import pool_section
 from .nodes import HeadNode
 from .render import Section
 
@@ -50,6 +51,7 @@ class TypedBlueprint(Blueprint):
             "Image": {"Os": self.os},
             "HeadNode": {**render.head_node_section(self.head_node, architecture), **self._head_node_access},
             "Scheduling": {"SlurmQueues": queues, **dns},
+            "LoginNodes": {"Pools": [pool_section(pool, architecture, self.network) for pool in self.login_pools]},
             "SharedStorage": [render.mount_section(*mount) for mount in self.mounts],
             "DevSettings": {"Timeouts": {"HeadNodeBootstrapTimeout": boot_timeout}},
         }

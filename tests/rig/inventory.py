@@ -22,6 +22,9 @@ LISTINGS = {
     "flow_logs": ("ec2", "describe_flow_logs", "FlowLogs[].FlowLogId"),
     "network_interfaces": ("ec2", "describe_network_interfaces", "NetworkInterfaces[].NetworkInterfaceId"),
     "instances": ("ec2", "describe_instances", "Reservations[].Instances[].InstanceId"),
+    "auto_scaling_groups": ("autoscaling", "describe_auto_scaling_groups", "AutoScalingGroups[].AutoScalingGroupName"),
+    "load_balancers": ("elbv2", "describe_load_balancers", "LoadBalancers[].LoadBalancerArn"),
+    "target_groups": ("elbv2", "describe_target_groups", "TargetGroups[].TargetGroupArn"),
     "launch_templates": ("ec2", "describe_launch_templates", "LaunchTemplates[].LaunchTemplateId"),
     "placement_groups": ("ec2", "describe_placement_groups", "PlacementGroups[].GroupName"),
     "reservations": (

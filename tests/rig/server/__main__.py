@@ -24,6 +24,7 @@ from . import (
     image_builder,
     images,
     layers,
+    login_nodes,
     network,
     small_gaps,
     stack_api,
@@ -44,7 +45,7 @@ def main(settings):
     threading.Thread(target=end_with_parent, args=[settings["directory"]], daemon=True).start()
     for part in (stack_api, custom_resources, network, compute, images, file_systems, image_builder, iam, small_gaps):
         part.install()
-    for part in (layers, head_node, authorization, control):
+    for part in (layers, head_node, login_nodes, authorization, control):
         part.install()
     for version, site_packages in settings["pcluster"].items():
         layers.publish(version, site_packages)
