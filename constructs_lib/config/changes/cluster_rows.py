@@ -81,7 +81,7 @@ def _update(old: Cluster, new: Cluster) -> Iterator[Change]:
     if old.resource and new.resource and old.version != new.version:
         reason = (
             "Only the version that made a cluster can update it, so the deploy will refuse it. Put it back, or "
-            f"change `cluster_name` too. {home_fate(old)}"
+            f"change `cluster_name` too. {home_fate(old, new)}"
         )
         yield Change(new.path("PclusterVersion"), Impact.RECREATE, reason, old.version, new.version, refused=True)
     if rows and any(finding.level == "error" for finding in version_findings(old.version)):
@@ -91,7 +91,9 @@ def _update(old: Cluster, new: Cluster) -> Iterator[Change]:
 
 def _replacement(old: Cluster, new: Cluster) -> Iterator[Change]:
     refusals = list(_refusals(old, new))
-    reason = f"A new cluster is created, and the old one is stopped and deleted, which ends its jobs. {home_fate(old)}"
+    reason = (
+        f"A new cluster is created, and the old one is stopped and deleted, which ends its jobs. {home_fate(old, new)}"
+    )
     reason = " ".join([reason, "The deploy will refuse it.", *refusals]) if refusals else reason
     yield Change(new.path("ClusterName"), Impact.RECREATE, reason, old.name, new.name, refused=bool(refusals))
     yield from _own_storage(old, "Goes with the cluster that made it; the new cluster does not get its data.")
@@ -134,7 +136,7 @@ def _property_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
         if key in _OPTIONS:
             yield Change(path, Impact.LIVE, _OPTIONS[key], before, after)
         elif key == "ServiceToken":
-            reason = f"CloudFormation cannot give a resource another provider. Put it back. {home_fate(old)}"
+            reason = f"CloudFormation cannot give a resource another provider. Put it back. {home_fate(old, new)}"
             yield Change(path, Impact.RECREATE, reason, before, after, refused=True)
         elif key == "Revision":
             why = "the deploy undoes whatever differs between the cluster and its template. Read its `Drift` output."

@@ -33,11 +33,13 @@ def config_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
         yield Change(new.path("Scheduling", "SlurmQueues (default)"), Impact.LIVE, reason, before, after)
 
 
-def home_fate(cluster: Cluster) -> str:
-    """Whether ``/home`` outlives the cluster."""
-    home = next(filter(is_home, cluster.mounts), None)
+def home_fate(old: Cluster, new: Cluster | None = None) -> str:
+    """Whether ``/home`` outlives the old cluster, and reaches the new one. Default: there is no new one."""
+    home = next(filter(is_home, old.mounts), None)
     if home is None:
         return "`/home` is lost with the old cluster."
+    if external_id(home) and new and external_id(home) not in map(external_id, filter(is_home, new.mounts)):
+        return "`/home` is not deleted with the old cluster, but the new one mounts another."
     if external_id(home):
         return "`/home` is kept, on a file system of its own."
     if storage_setting(home, "DeletionPolicy") == "Retain":
@@ -87,8 +89,21 @@ def _verdict(need: Needs, edit: Edit, old: Cluster, new: Cluster) -> tuple[Impac
     impact, reason, refused = _compute_verdict(need, edit, old, new)
     if Needs.STOPPED_LOGIN_NODES not in need:
         return impact, reason, refused
-    login = "Needs the login nodes stopped, so the deploy will refuse it. Deploy their `Count` as 0 first."
-    return Impact.STOP, login if impact == Impact.LIVE else f"{login} {reason}", True
+    stop_fleet, refused = _stop_fleet(new)
+    if stop_fleet in _STOPS:
+        how = "The deploy stops every pool, which ends its sessions, and starts it again."
+        how += " It refuses if a job is running." * (stop_fleet == "when-idle")
+    else:
+        how = f"The deploy will refuse it, since it may not stop them. {ALLOW_STOP} Or set" if refused else "Set"
+        how += " their `Count` to 0 in an update of its own first."
+    login = f"Needs the login nodes stopped. {how}"
+    return Impact.STOP, login if impact == Impact.LIVE else f"{login} {reason}", refused
+
+
+def _stop_fleet(new: Cluster) -> tuple[str, bool]:
+    """The template's choice, and whether it forbids a stop. A config file has no deploy to refuse one."""
+    stop_fleet = str(new.properties.get("StopFleet", "never"))
+    return stop_fleet, new.resource is not None and stop_fleet not in _STOPS
 
 
 def _compute_verdict(need: Needs, edit: Edit, old: Cluster, new: Cluster) -> tuple[Impact, str, bool]:
@@ -105,8 +120,7 @@ def _compute_verdict(need: Needs, edit: Edit, old: Cluster, new: Cluster) -> tup
     if Needs.STOPPED_FLEET not in need and new.strategy == "TERMINATE":
         which = "nodes that go from" if Needs.REMOVED_NODES in need else "nodes of"
         return Impact.STOP, f"The strategy `TERMINATE` ends the jobs on the {which} {nodes}.", False
-    stop_fleet = str(new.properties.get("StopFleet", "never"))
-    refused = new.resource is not None and stop_fleet not in _STOPS
+    stop_fleet, refused = _stop_fleet(new)
     if refused:
         how = f"The deploy will refuse it while the fleet runs, since it may not stop it. {ALLOW_STOP}"
     else:
@@ -123,7 +137,7 @@ def _new_cluster(edit: Edit, old: Cluster, new: Cluster) -> str:
     if edit.policy == "MANAGED_FSX":
         why += " and has a Lustre file system of its own"
     how = "change `cluster_name` too" if new.resource else "create a cluster of another name"
-    reason = f"{why}, so the deploy will refuse it. Put it back, or {how}. {home_fate(old)}"
+    reason = f"{why}, so the deploy will refuse it. Put it back, or {how}. {home_fate(old, new)}"
     doomed = [
         quoted(mount.get("MountDir"))
         for mount in old.mounts

@@ -73,8 +73,8 @@ def _outputs(comparison: Comparison, old: Stack, new: Stack) -> Iterator[Change]
         users = [quoted(it.label) for it in comparison.old.stacks if export and _imports(it.template, export)]
         if users and before is not None and _export_breaks(comparison, new, export, before):
             reason = (
-                f"{listed(users, 'and')} imports it, so CloudFormation will refuse to change or remove it. "
-                "First deploy that stack without the reference, with `cdk deploy --exclusively`."
+                f"It is imported by {listed(users, 'and')}, so CloudFormation will refuse to change or remove it. "
+                "First deploy each importer without the reference, with `cdk deploy --exclusively`."
             )
             yield Change(path, Impact.LIVE, reason, before, after, refused=True)
         elif before is not None and not old.name and (export or name.startswith(_WEAK_OUTPUT)):

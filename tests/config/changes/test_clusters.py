@@ -24,6 +24,8 @@ STRATEGY = "Scheduling.SlurmSettings.QueueUpdateStrategy"
 AMI = {f"{TRAIN}.Image.CustomAmi": "ami-2"}
 HOME = {"SharedStorage": changed()["SharedStorage"][3:]}
 OWN_EFS = {"SharedStorage": [{"Name": "apps", "MountDir": "/apps", "StorageType": "Efs"}]}
+POOL = {"LoginNodes": changed()["LoginNodes"]}
+OTHER_POOL = POOL | {"LoginNodes.Pools.0.InstanceType": "m6i.large"}
 NEW_NAME = {"ClusterName": "d", "StopFleet": "always"}
 
 
@@ -45,8 +47,11 @@ def of_files(old, new, version="3.16.1"):
         (cluster(), cluster({MIN: 2}), "stop", True, "may not stop it"),
         (cluster(), cluster({MIN: 2}, StopFleet="when-idle"), "stop", False, "refuses if a job is running"),
         (cluster(), cluster({MIN: 2}, StopFleet="always"), "stop", False, "ends every running job"),
+        (cluster(POOL), cluster(OTHER_POOL), "stop", True, "may not stop them"),
+        (cluster(POOL), cluster(OTHER_POOL, StopFleet="always"), "stop", False, "ends its sessions"),
         (cluster(), cluster({"Image.Os": "rhel9"}), "recreate", True, "`/home` is lost"),
         (cluster(HOME), cluster(HOME | {"Image.Os": "rhel9"}), "recreate", True, "`/home` is kept"),
+        (cluster(HOME), cluster(), "recreate", True, "the new one mounts another"),
         (cluster(), cluster(HOME), "recreate", True, "`/home` is lost"),
         (cluster(PclusterVersion="3.15.1"), cluster(), "recreate", True, "Only the version"),
         (cluster(), cluster(ClusterName="d"), "recreate", True, "may not stop the fleet"),

@@ -486,6 +486,7 @@ Resources:
               - {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':iam::aws:policy/AmazonS3ReadOnlyAccess']]}
               - {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':iam::aws:policy/AmazonEC2ContainerRegistryReadOnly']]}
               - {Ref: ClusterBootPolicy3C8A7731}
+              - {Ref: ClusterBootFleetPolicyF76BA06B}
         - Effect: Allow
           Action:
           - iam:DeleteRolePermissionsBoundary
@@ -538,6 +539,21 @@ Resources:
           Resource:
           - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/stub.sh]]}
           - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/head-node.list]]}
+          - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/head-node/*]]}
+        Version: '2012-10-17'
+  ClusterBootFleetPolicyF76BA06B:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: ''
+      Path: /
+      PolicyDocument:
+        Statement:
+        - Action: s3:GetObject
+          Effect: Allow
+          Resource:
+          - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/stub.sh]]}
+          - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/login-nodes.list]]}
+          - {'Fn::Join': ['', [{'Fn::GetAtt': [ClusterProviderBucketD06E6917, Arn]}, /boot/fleet/*]]}
         Version: '2012-10-17'
   ClusterEB0386A7:
     Type: Custom::ParallelCluster
@@ -546,8 +562,6 @@ Resources:
       ClusterName: training
       PclusterVersion: 3.16.1
       ClusterConfiguration:
-        Imds:
-          ImdsSupport: v2.0
         Image:
           Os: ubuntu2204
         HeadNode:
@@ -581,7 +595,6 @@ Resources:
               - {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/head-node.list]]}
               - 4f53cda18c2baa0c
         Scheduling:
-          Scheduler: slurm
           SlurmQueues:
           - Name: compute-gpu
             CapacityType: ONDEMAND
@@ -615,6 +628,9 @@ Resources:
                   Throughput: 125
                 EphemeralVolume:
                   MountDir: /scratch
+            Iam:
+              AdditionalIamPolicies:
+              - Policy: {Ref: ClusterBootFleetPolicyF76BA06B}
           - Name: inference-gpu
             CapacityType: ONDEMAND
             Networking:
@@ -640,6 +656,10 @@ Resources:
                   Throughput: 125
                 EphemeralVolume:
                   MountDir: /scratch
+            Iam:
+              AdditionalIamPolicies:
+              - Policy: {Ref: ClusterBootFleetPolicyF76BA06B}
+          Scheduler: slurm
           SlurmSettings:
             QueueUpdateStrategy: DRAIN
             ScaledownIdletime: 60
@@ -661,6 +681,8 @@ Resources:
         DevSettings:
           Timeouts:
             HeadNodeBootstrapTimeout: 2100
+        Imds:
+          ImdsSupport: v2.0
         Monitoring:
           DetailedMonitoring: true
           Logs:
