@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .addons.directory import ClusterDirectory as ClusterDirectory
+    from .addons.ssh_access import SshAccess as SshAccess
+    from .addons.users import ClusterUsers as ClusterUsers
+    from .addons.users import User as User
     from .capacity.group import CapacityReservationGroup as CapacityReservationGroup
     from .capacity.reservation import CapacityReservation as CapacityReservation
     from .capacity.reserved import CapacityTarget as CapacityTarget
@@ -45,8 +49,10 @@ _HOMES = {
     "CapacityReservationGroup": "capacity.group",
     "CapacityTarget": "capacity.reserved",
     "ClusterConfig": "config.cluster_config",
+    "ClusterDirectory": "addons.directory",
     "ClusterImage": "image.cluster_image",
     "ClusterNetwork": "network.cluster_network",
+    "ClusterUsers": "addons.users",
     "ComputeResource": "cluster.nodes",
     "EfsMount": "storage.efs_mount",
     "FleetStop": "cluster.choices",
@@ -69,6 +75,8 @@ _HOMES = {
     "RootSquash": "storage.root_squash",
     "SlurmCluster": "cluster.slurm_cluster",
     "SlurmQueue": "cluster.nodes",
+    "SshAccess": "addons.ssh_access",
+    "User": "addons.users",
     "YamlFragment": "config.cluster_config",
     "silence_rule": "support.reporting",
 }

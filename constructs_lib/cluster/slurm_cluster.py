@@ -37,6 +37,7 @@ from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
 from .outputs import add_outputs
 from .provider import ClusterProvider
 from .sections import iam_path
+from .sessions import grant_sessions, session_findings
 from .slurm_settings import AddedSlurmSettings
 from .typed_blueprint import TypedBlueprint
 
@@ -273,6 +274,10 @@ class SlurmCluster(Construct):
         """Attach an IAM policy to every node."""
         self._access.add_managed_policy(policy)
 
+    def grant_connect(self, identity: iam.IIdentity) -> None:
+        """Let a role, user or group open a shell with sudo, or SSH, on this cluster's head node and login nodes."""
+        grant_sessions(self, self.cluster_name, identity, shell=True)
+
     def add_script(
         self,
         script: NodeScript,
@@ -346,4 +351,5 @@ class SlurmCluster(Construct):
         yield from checks.ownership_findings(self, self.cluster_name, self._document)
         yield from self._boot.findings(self._document)
         yield from self._slurm_settings.findings()
+        yield from session_findings(self, self._document)
         yield from self._blueprint.findings(self._document, self.cluster_name)
