@@ -155,6 +155,15 @@ def arns():
 
 
 def install():
+    from .control import CONTROLS  # which imports this module
+
+    CONTROLS.update(
+        publish_dlami=images.publish_dlami,
+        run_pipeline=run_pipeline,
+        fail_next_build=lambda reason: planned_failures.append(reason),
+        parent_of=lambda ami: parents[ami],
+    )
+
     @replaces(app, "_dispatch_service_request")
     async def serve_delete_image(original, method, path, headers, body, query, request_id):
         """The one call of Image Builder's API that a handler makes. IAM is not checked on it."""
