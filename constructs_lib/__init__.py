@@ -7,7 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .addons.acceptance import AcceptanceTest as AcceptanceTest
+    from .addons.accounting.database import AccountingDatabase as AccountingDatabase
+    from .addons.accounting.database import MysqlServer as MysqlServer
+    from .addons.accounting.slurm_accounting import SlurmAccounting as SlurmAccounting
+    from .addons.conda import SharedConda as SharedConda
+    from .addons.containers import Containers as Containers
     from .addons.directory import ClusterDirectory as ClusterDirectory
+    from .addons.health import GpuHealthCheck as GpuHealthCheck
+    from .addons.monitoring.cluster_monitoring import ClusterMonitoring as ClusterMonitoring
     from .addons.ssh_access import SshAccess as SshAccess
     from .addons.users import ClusterUsers as ClusterUsers
     from .addons.users import User as User
@@ -44,6 +52,8 @@ if TYPE_CHECKING:
     from .support.reporting import silence_rule as silence_rule
 
 _HOMES = {
+    "AcceptanceTest": "addons.acceptance",
+    "AccountingDatabase": "addons.accounting.database",
     "AllocationStrategy": "cluster.choices",
     "CapacityReservation": "capacity.reservation",
     "CapacityReservationGroup": "capacity.group",
@@ -51,18 +61,22 @@ _HOMES = {
     "ClusterConfig": "config.cluster_config",
     "ClusterDirectory": "addons.directory",
     "ClusterImage": "image.cluster_image",
+    "ClusterMonitoring": "addons.monitoring.cluster_monitoring",
     "ClusterNetwork": "network.cluster_network",
     "ClusterUsers": "addons.users",
     "ComputeResource": "cluster.nodes",
+    "Containers": "addons.containers",
     "EfsMount": "storage.efs_mount",
     "FleetStop": "cluster.choices",
     "FsxMount": "storage.fsx",
+    "GpuHealthCheck": "addons.health",
     "HeadNode": "cluster.nodes",
     "ImageComponent": "image.image_component",
     "ImageCopy": "image.distribution",
     "ImagePipeline": "image.image_pipeline",
     "LoginPool": "cluster.login_pools",
     "LustreFileSystem": "storage.lustre",
+    "MysqlServer": "addons.accounting.database",
     "NodeNetwork": "network.node_network",
     "NodeScript": "cluster.nodes",
     "NvidiaDriver": "image.cluster_image",
@@ -73,6 +87,8 @@ _HOMES = {
     "QueueUpdateStrategy": "cluster.choices",
     "ReservedCapacity": "capacity.reserved",
     "RootSquash": "storage.root_squash",
+    "SharedConda": "addons.conda",
+    "SlurmAccounting": "addons.accounting.slurm_accounting",
     "SlurmCluster": "cluster.slurm_cluster",
     "SlurmQueue": "cluster.nodes",
     "SshAccess": "addons.ssh_access",

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from aws_cdk import Aws, Stack, Stage
 from aws_cdk import aws_ec2 as ec2
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
 from ..cluster.render import pruned
-from ..cluster.sections import texts_at
 from ..cluster.slurm_cluster import SlurmCluster
-from ..config.findings import Finding, error, warning
+from ..config.findings import Finding, error
 from ..config.wording import listed, shown
 from ..support.reporting import report
+from .passwords import grant_password
 
 _ADDRESS = re.compile(r"(?P<scheme>ldaps?)://[^\s,/]+?(:(?P<port>\d{1,5}))?/?")
 _PORTS = {"ldap": 389, "ldaps": 636}
@@ -77,35 +75,11 @@ class ClusterDirectory(Construct):
         }
         if secret_arn:
             cluster.add_overrides({"DirectoryService": pruned(section)})
-            self._grant_secret(cluster, password)
+            grant_password(self, cluster, password, "directory")
         if servers:
             matches = filter(None, map(_ADDRESS.fullmatch, addresses))
             for port in sorted({int(match["port"] or _PORTS[match["scheme"]]) for match in matches}):
                 cluster.connections.allow_to(servers, ec2.Port.tcp(port), "LDAP")
-
-    def _grant_secret(self, cluster: SlurmCluster, password: secretsmanager.ISecret) -> None:
-        """Add what pcluster does not: it grants the secret to its own head node role, and a key to nobody."""
-        if key := password.encryption_key:
-            # Every node has this, but it is of no use without the right to read the secret.
-            only_for_the_secret = {
-                "kms:ViaService": f"secretsmanager.{Aws.REGION}.amazonaws.com",
-                "kms:EncryptionContext:SecretARN": password.secret_arn,
-            }
-            cluster.grant_principal.add_to_principal_policy(
-                iam.PolicyStatement(
-                    actions=["kms:Decrypt"], resources=[key.key_arn], conditions={"StringEquals": only_for_the_secret}
-                )
-            )
-        for own in texts_at(cluster.draft_config(), "HeadNode.Iam.InstanceRole", "HeadNode.Iam.InstanceProfile"):
-            app = (Stage.of(cluster) or Stack.of(cluster)).node.find_all()
-            if role := next((each for each in app if isinstance(each, iam.Role) and each.role_arn == own), None):
-                may_read = iam.PolicyStatement(
-                    actions=["secretsmanager:GetSecretValue"], resources=[password.secret_arn]
-                )
-                cluster.resource.node.add_dependency(iam.Policy(self, "Policy", statements=[may_read], roles=[role]))
-            else:
-                fix = "Allow it secretsmanager:GetSecretValue on the directory's password."
-                report(self, [warning("directory-role", f"The head node's role is not declared in this app. {fix}")])
 
 
 def _findings(addresses: list[str], schema: str, password: object, sssd: Mapping[str, str]) -> Iterator[Finding]:

@@ -62,7 +62,7 @@ class ReservationAlerts(Construct):
         self._topics.append(topic.topic_arn)
         for alarm in filter(None, (self.unused_alarm, self.ending_alarm)):
             alarm.alarm_actions = self._topics
-        _let_publish(topic, "cloudwatch", {"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}})
+        let_alarms_publish(topic)
         if self.expiry_rule:
             self.expiry_rule.targets = [
                 events.CfnRule.TargetProperty(id=f"Topic{index}", arn=arn) for index, arn in enumerate(self._topics)
@@ -98,6 +98,11 @@ class ReservationAlerts(Construct):
             threshold=24 * _HOUR,
             treat_missing_data="ignore",
         )
+
+
+def let_alarms_publish(topic: sns.ITopic) -> None:
+    """Let this account's alarms publish to a topic, which they cannot once it has a policy that omits them."""
+    _let_publish(topic, "cloudwatch", {"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}})
 
 
 def _let_publish(topic: sns.ITopic, service: str, conditions: dict[str, object] | None) -> None:

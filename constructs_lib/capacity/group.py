@@ -45,6 +45,7 @@ class CapacityReservationGroup(CapacityTarget):
         super().__init__(scope, id)
         report(self, _member_findings(reservations))
         members = [each for each in dict.fromkeys(reservations) if isinstance(each, ReservedCapacity)]
+        self.reservations = members
         for member in members:
             member.join_group()
         self.instance_types = list(dict.fromkeys(each.instance_type for each in members))

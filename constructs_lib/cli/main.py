@@ -15,6 +15,8 @@ COMMANDS = {
     "review": "Say what a deploy will do to the running cluster, from two assemblies, templates or configs.",
     "describe": "Print the queues, the mounts and a diagram of a deployment.",
     "preflight": "Ask an AWS account, read-only, whether a cloud assembly can work there.",
+    "status": "Show a deployed cluster's state, its fleet, its last failure, and whether it differs from its template.",
+    "connect": "Open a shell on a deployed cluster's head node, through Session Manager.",
     "schema": "Print the JSON Schema of a config, for an editor.",
 }
 

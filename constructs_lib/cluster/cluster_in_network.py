@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Network
 from typing import Any
 
-import jsii
-from aws_cdk import Aspects, IAspect, RemovalPolicy
+from aws_cdk import RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
-from constructs import Construct, IConstruct
+from constructs import Construct
 
 from ..config.findings import Finding, error, warning
 from ..config.rules.network import endpoints_needed
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..network.node_network import NodeNetwork
+from ..support.last import add_last
 from ..support.removal import keep_with
 from ..support.reporting import report
 from .nodes import HeadNode
@@ -66,19 +66,13 @@ def dns_settings(network: NodeNetwork) -> dict[str, Any]:
 
 def derive_endpoints(cluster: Construct, network: NodeNetwork, document: Callable[[], object]) -> None:
     """Have an isolated network make the endpoints that the config needs, once nothing more is added to it."""
+
+    def require() -> None:
+        for service in sorted({*endpoints_needed(document()), *_SESSION_MANAGER}):
+            network.require_endpoint(service)
+
     if network.isolated:
-        # An aspect is the last thing that may add a resource. On a childless construct it is called just once.
-        Aspects.of(Construct(cluster, "Endpoints")).add(_Endpoints(network, document))
-
-
-@jsii.implements(IAspect)
-class _Endpoints:
-    def __init__(self, network: NodeNetwork, document: Callable[[], object]) -> None:
-        self._network, self._document = network, document
-
-    def visit(self, node: IConstruct) -> None:
-        for service in sorted({*endpoints_needed(self._document()), *_SESSION_MANAGER}):
-            self._network.require_endpoint(service)
+        add_last(cluster, "Endpoints", require)
 
 
 def _access_findings(head: HeadNode, sources: list[str], network: NodeNetwork) -> Iterator[Finding]:

@@ -237,6 +237,16 @@ class SlurmCluster(Construct):
         report_at_synth(self, self._findings)
 
     @property
+    def network(self) -> NodeNetwork | None:
+        """The nodes' network. ``None`` for a config file whose subnets are in no network of this app."""
+        return self._blueprint.network
+
+    @property
+    def removal_policy(self) -> RemovalPolicy:
+        """Its removal policy, which whatever it stands on must follow."""
+        return self._removal_policy
+
+    @property
     def connections(self) -> ec2.Connections:
         """The network connections of every node. All clusters in one network share them."""
         network = self._blueprint.network_for("cluster.connections")

@@ -1,0 +1,222 @@
+"""One dashboard for a cluster, and alarms that go to a topic."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+from aws_cdk import CfnResource, Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from ...capacity.alerts import let_alarms_publish
+from ...cluster.nodes import NodeScript
+from ...cluster.render import whole_units
+from ...cluster.slurm_cluster import SlurmCluster
+from ...config.findings import Finding, error
+from ...config.tokens import is_unknown
+from ...handlers.cluster.layout import METRIC_NAMESPACE
+from ...support.fingerprint import fingerprint
+from ...support.last import add_last
+from ...support.nag import acknowledge_wildcards
+from ...support.numbers import is_number, number_or, range_findings
+from ...support.removal import keep_with
+from ...support.reporting import report
+from . import dashboard
+from .metrics import ClusterMetrics, metric
+from .subjects import Subjects
+
+_NODE = Path(__file__).parent / "node"
+_PCLUSTER_LOGS = "/var/log/parallelcluster"
+_MARK = "Monitored"
+_IDLE_PERIOD_MINUTES = 5
+_LONGEST_IDLE_MINUTES = 24 * 60
+_Missing = cloudwatch.TreatMissingData
+_Comparison = cloudwatch.ComparisonOperator
+
+
+class ClusterMonitoring(ClusterMetrics):
+    """Has the nodes publish metrics each minute, and makes a dashboard and alarms of them.
+
+    Adding it replaces the nodes of GPU queues as their jobs end. It covers queues and mounts that are added later.
+
+    Args:
+        scope: The parent construct.
+        id: The construct's id.
+        cluster: The cluster to watch.
+        topic: Where alarms go. An encrypted one needs a key that CloudWatch may use. Default: a new
+            one, with no subscribers.
+        storage_full_percent: How full a file system is when its alarm goes off. Default: 90.
+        idle_gpu_percent: The share of the running GPUs that must stand idle for an alarm. Default: 50.
+        idle_gpu_time: For how long, in steps of 5 minutes and at most a day. Default: one hour.
+        gpu_metrics: Whether GPU nodes publish. Without that there is no alarm for idle GPUs. Default: yes.
+        head_node_metrics: Whether the head node publishes, which needs the boot stub. Without that there is no alarm
+            for protected mode or storage, and those for the head node and capacity use AWS's metrics. Default: yes.
+
+    Attributes:
+        topic: Where alarms go.
+        dashboard: The dashboard. Widgets that you add come first.
+        alarms: By id: ``HeadNodeDown``, ``ProtectedMode``, ``NoCapacity``, ``IdleGpus``, and ``Full:`` with each
+            mount's directory. Those for later queues and mounts come at synth.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        cluster: SlurmCluster,
+        topic: sns.ITopic | None = None,
+        storage_full_percent: float = 90,
+        idle_gpu_percent: float = 50,
+        idle_gpu_time: Duration | None = None,
+        gpu_metrics: bool = True,
+        head_node_metrics: bool = True,
+    ) -> None:
+        super().__init__(scope, id, cluster_name=cluster.cluster_name)
+        self._cluster, self._gpu_metrics, self._head_node_metrics = cluster, gpu_metrics, head_node_metrics
+        self._full_percent, self._idle_percent = number_or(storage_full_percent), number_or(idle_gpu_percent)
+        minutes = whole_units(Duration.hours(1) if idle_gpu_time is None else idle_gpu_time, "minutes")
+        bad_time = list(_idle_time_findings(minutes))
+        self._idle_periods = 1 if bad_time else minutes // _IDLE_PERIOD_MINUTES
+        report(self, bad_time)
+        for name, value in (("storage_full_percent", storage_full_percent), ("idle_gpu_percent", idle_gpu_percent)):
+            report(self, range_findings("monitoring-threshold", name, value, 1, 100))
+
+        self.topic: sns.ITopic = topic or sns.Topic(self, "Topic", enforce_ssl=True)
+        let_alarms_publish(self.topic)
+        self.dashboard = cloudwatch.Dashboard(self, "Dashboard", period_override=cloudwatch.PeriodOverride.INHERIT)
+        self.alarms: dict[str, cloudwatch.Alarm] = {}
+        self._add_alarms(Subjects.of(cluster))
+        # From any other stack the two would depend on each other.
+        if Stack.of(self) is Stack.of(cluster):
+            self._notify(cluster.drift_alarm)
+        if cluster.node.try_find_child(_MARK):
+            message = f"{cluster.node.path} has a ClusterMonitoring already. Keep one, and add to its dashboard."
+            report(self, [error("monitoring-twice", message)])
+        else:
+            add_last(cluster, _MARK, self._finish)
+
+    def _finish(self) -> None:
+        subjects = Subjects.of(self._cluster)
+        self._add_alarms(subjects)
+        gpu_queues = subjects.gpu_queues if self._gpu_metrics else []
+        for queue in gpu_queues:
+            self._cluster.add_script(self._publisher("gpu_metrics.py", queue), queues=[queue])
+        if self._head_node_metrics:
+            script = self._publisher("head_node_metrics.py", _PCLUSTER_LOGS, *subjects.mount_dirs)
+            self._cluster.add_script(script, head_node=True)
+        if gpu_queues or self._head_node_metrics:
+            self._let_nodes_publish(subjects)
+        status = cloudwatch.AlarmStatusWidget(title="Alarms", alarms=list(self.alarms.values()), width=dashboard.WIDTH)
+        graphs = dashboard.graphs(self, subjects, head_node=self._head_node_metrics, gpus=self._gpu_metrics)
+        self.dashboard.add_widgets(status, *graphs)
+
+    def _publisher(self, name: str, *args: str) -> NodeScript:
+        files = [_NODE / name, _NODE / "publishing.py"]
+        return NodeScript(_NODE / "publish-metrics.sh", [name, str(self._cluster_name), *args], files)
+
+    def _let_nodes_publish(self, subjects: Subjects) -> None:
+        if self._cluster.network:
+            self._cluster.network.require_endpoint("monitoring")
+        # With logs on, every node has CloudWatchAgentServerPolicy. One more policy would stop the login nodes.
+        if not subjects.logs:
+            ours = {"StringEquals": {"cloudwatch:namespace": METRIC_NAMESPACE}}
+            statement = iam.PolicyStatement(actions=["cloudwatch:PutMetricData"], resources=["*"], conditions=ours)
+            policy = iam.ManagedPolicy(self._cluster, "MetricsPolicy", statements=[statement])
+            acknowledge_wildcards(policy, ["*"], "A metric has no ARN, so the namespace is the limit.")
+            keep_with(cast(CfnResource, policy.node.default_child), self._cluster.removal_policy)
+            self._cluster.add_managed_policy(policy)
+
+    def _add_alarms(self, subjects: Subjects) -> None:
+        """Add those that are not there yet."""
+        if self._head_node_metrics:
+            self._add_head_node_alarms(subjects)
+        else:
+            self._add_alarms_on_aws_metrics()
+        if self._gpu_metrics and subjects.gpu_queues:
+            self._alarm(
+                "IdleGpus",
+                "GPUs run, and bill, with nothing to do. The dashboard shows in which queue.",
+                self.metric_idle_gpus(period=Duration.minutes(_IDLE_PERIOD_MINUTES)),
+                # A fleet that is scaled to zero publishes nothing, and wastes nothing.
+                _Missing.NOT_BREACHING,
+                threshold=self._idle_percent,
+                evaluation_periods=self._idle_periods,
+            )
+
+    def _add_head_node_alarms(self, subjects: Subjects) -> None:
+        self._alarm(
+            "HeadNodeDown",
+            "the head node is down, or Slurm on it does not answer. No job can start.",
+            self.metric_slurm_up(),
+            _Missing.BREACHING,
+            comparison_operator=_Comparison.LESS_THAN_THRESHOLD,
+            evaluation_periods=10,
+        )
+        # The rest keep their state while the head node is silent, since that proves neither a fault nor its end.
+        self._alarm(
+            "ProtectedMode",
+            "nodes failed to boot, and pcluster has disabled their queues. Mend the cause, then start the fleet.",
+            self.metric_protected_mode(),
+            _Missing.IGNORE,
+        )
+        self._no_capacity_alarm(self.metric_capacity_failures(), _Missing.IGNORE)
+        for mount_dir in subjects.mount_dirs:
+            what = "the head node's disk" if mount_dir == "/" else mount_dir
+            self._alarm(
+                f"Full:{fingerprint(self, mount_dir) if is_unknown(mount_dir) else mount_dir}",
+                f"{what} is nearly full.",
+                self.metric_storage_used(mount_dir, period=Duration.minutes(5)),
+                _Missing.IGNORE,
+                threshold=self._full_percent,
+            )
+
+    def _add_alarms_on_aws_metrics(self) -> None:
+        self._alarm(
+            "HeadNodeDown",
+            "the head node is stopped, or fails EC2's status checks. No job can start.",
+            metric("AWS/EC2", "StatusCheckFailed", "Maximum", {}, InstanceId=self._cluster.head_node_instance_id),
+            _Missing.BREACHING,
+            evaluation_periods=10,
+        )
+        window, name = {"period": Duration.minutes(15)}, str(self._cluster_name)
+        failures = metric("ParallelCluster", "InsufficientCapacityErrors", "Sum", window, ClusterName=name)
+        self._no_capacity_alarm(failures, _Missing.NOT_BREACHING)
+
+    def _no_capacity_alarm(self, failures: cloudwatch.Metric, missing: cloudwatch.TreatMissingData) -> None:
+        text = (
+            "nodes cannot be launched for want of capacity. The head node's slurm_resume and clustermgtd logs say why."
+        )
+        self._alarm("NoCapacity", text, failures, missing)
+
+    def _alarm(
+        self, id: str, text: str, watched: cloudwatch.Metric, missing: cloudwatch.TreatMissingData, **options: Any
+    ) -> None:
+        if id in self.alarms:
+            return
+        self.alarms[id] = alarm = cloudwatch.Alarm(
+            self,
+            # An id cannot hold a slash, and /a/b is not /a--b.
+            id.replace("%", "%25").replace("/", "%2F"),
+            alarm_description=f"Cluster {self._cluster_name}: {text}",
+            metric=watched,
+            treat_missing_data=missing,
+            **{"threshold": 1, "evaluation_periods": 1, **options},
+        )
+        # Not before the cluster is up, under its first name or a new one: until then its silence is no fault.
+        alarm.node.add_dependency(self._cluster.resource)
+        self._notify(alarm)
+
+    def _notify(self, alarm: cloudwatch.Alarm) -> None:
+        alarm.add_alarm_action(actions.SnsAction(self.topic))
+
+
+def _idle_time_findings(minutes: Any) -> Iterator[Finding]:
+    is_known = is_number(minutes) and not is_unknown(minutes)
+    if not (is_known and 0 < minutes <= _LONGEST_IDLE_MINUTES and minutes % _IDLE_PERIOD_MINUTES == 0):
+        given = f"{minutes:g} minutes" if is_known else "not a Duration that is known at synth"
+        message = f"idle_gpu_time is {given}. Give a multiple of 5 minutes, up to a day, such as Duration.hours(2)."
+        yield error("monitoring-threshold", message)

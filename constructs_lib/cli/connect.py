@@ -1,0 +1,59 @@
+"""``pcluster-cdk connect``: a shell on the head node."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+
+from constructs_lib.cli import deployed
+from constructs_lib.cli.deployed import CallError
+
+# It goes into a command that a shell on the head node reads. A directory's names may hold an @.
+_USER = re.compile(r"\w[\w.@-]*", re.ASCII)
+_TOOLS = {"aws": "the AWS CLI", "session-manager-plugin": "the AWS CLI's Session Manager plugin"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command line."""
+    deployed.add_cluster_arguments(parser)
+    parser.add_argument("--user", help="whose shell; default: the image's own user, such as ubuntu")
+    parser.add_argument("--print", action="store_true", help="print the AWS CLI's command, and do not run it")
+    parser.epilog = "Exit status: 2 if the cluster or a tool cannot be found, otherwise the AWS CLI's."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Become the AWS CLI, so that it has the terminal and its signals to itself."""
+    try:
+        command = _command(arguments)
+        if arguments.print:
+            print(shlex.join(command))
+            return 0
+        for tool, name in _TOOLS.items():
+            if not shutil.which(tool):
+                raise CallError(f"{tool} is not on the PATH. Install {name}.")
+    except CallError as failure:
+        return failure.report("connect")
+    sys.stdout.flush()
+    os.execvp(command[0], command)
+
+
+def _command(arguments: argparse.Namespace) -> list[str]:
+    if arguments.user is not None and not _USER.fullmatch(arguments.user):
+        raise CallError(f"{arguments.user!r} is not a user's name. Use letters, digits and _ . @ - only.")
+    account = deployed.open_account(arguments)
+    name = arguments.cluster or deployed.only_cluster(account)
+    stack = deployed.cluster_stack(account, name)
+    if stack is None:
+        raise deployed.no_such_cluster(account, name)
+    if not stack.head_node_id:
+        raise CallError(f"{name} is {stack.status}, and names no head node. `pcluster-cdk status {name}` says more.")
+    user = arguments.user or stack.parameters["ClusterUser"]
+    return [
+        *("aws", "ssm", "start-session", "--region", account.region),
+        *(("--profile", arguments.profile) if arguments.profile else ()),
+        *("--target", stack.head_node_id, "--document-name", "AWS-StartInteractiveCommand"),
+        *("--parameters", json.dumps({"command": [f"sudo -iu {user}"]})),
+    ]

@@ -1,0 +1,100 @@
+"""Finds a deployed cluster, for the commands that work on one. It loads boto3 only when asked to."""
+
+import argparse
+import os
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from constructs_lib.cli.printing import printable
+from constructs_lib.config.wording import listed
+from constructs_lib.handlers.cluster.cluster_stack import ClusterStack
+
+if TYPE_CHECKING:
+    from constructs_lib.preflight.account import Account
+
+
+class CallError(Exception):
+    """The command cannot go on. The message says why, and what to do."""
+
+    def report(self, command: str) -> int:
+        """Print it, and give the exit status."""
+        print(printable(f"pcluster-cdk {command}: {self}"), file=sys.stderr)
+        return 2
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare which cluster, and in which account."""
+    parser.add_argument("cluster", metavar="CLUSTER", nargs="?", help="its name; default: the region's only cluster")
+    parser.add_argument("--profile", help="the AWS profile; default: boto3's")
+    parser.add_argument("--region", help="default: the profile's")
+
+
+def require_boto3() -> None:
+    """Fail with the fix if the optional dependency is missing."""
+    if find_spec("boto3") is None:
+        raise CallError("This command needs boto3. Install it with: pip install 'pcluster-cdk[preflight]'")
+
+
+def open_account(arguments: argparse.Namespace) -> "Account":
+    """The region that the command line or the environment names."""
+    require_boto3()
+    import boto3
+    from botocore.exceptions import BotoCoreError
+
+    from constructs_lib.preflight.account import Account
+
+    try:
+        # cdk and the AWS CLI go by AWS_REGION, which boto3 does not read.
+        region = arguments.region or os.environ.get("AWS_REGION") or None
+        session = boto3.Session(profile_name=arguments.profile, region_name=region)
+    except BotoCoreError as failure:
+        raise CallError(f"{str(failure).rstrip('.')}. Give another --profile.") from None
+    if not session.region_name:
+        raise CallError("No region is set. Give --region.")
+    return Account(session, session.region_name)
+
+
+def stacks(account: "Account", name: str | None = None) -> list[dict[str, Any]]:
+    """The stack of this name, if there is one. Default: every stack."""
+    from constructs_lib.preflight.account import UnansweredError
+
+    try:
+        return list(account.ask("cloudformation", "describe_stacks", **({"StackName": name} if name else {}))["Stacks"])
+    except UnansweredError as failure:
+        # That is how CloudFormation says that there is no such stack.
+        if name and str(failure).endswith("ValidationError"):
+            return []
+        advice = "Log in, or give --profile." if name else "Give the cluster's name, log in, or give --profile."
+        raise CallError(f"{failure}. {advice}") from None
+
+
+def cluster_stack(account: "Account", name: str) -> ClusterStack | None:
+    """The stack that pcluster made for the cluster of this name, if there is one."""
+    return next((stack for stack in map(ClusterStack.read, stacks(account, name)) if stack.version), None)
+
+
+def only_cluster(account: "Account") -> str:
+    """The name of the region's one cluster."""
+    names = _cluster_names(account)
+    if len(names) == 1:
+        return names[0]
+    if names:
+        raise CallError(f"{account.region} has {len(names)} clusters. Name one: {listed(names)}.")
+    raise CallError(f"{account.region} has no cluster. Give the --region or --profile that you deployed with.")
+
+
+def no_such_cluster(account: "Account", name: str) -> CallError:
+    """The error for a name that is not a cluster's, with those that are if they may be listed."""
+    try:
+        names = _cluster_names(account)
+    except CallError:
+        names = []
+    advice = f"Use {listed(names)}." if names else "Give the Name output of its stack, and its --region."
+    return CallError(f"{account.region} has no cluster named {name!r}. {advice}")
+
+
+def _cluster_names(account: "Account") -> list[str]:
+    # A cluster's nested stacks have its tags too.
+    roots = (ClusterStack.read(each) for each in stacks(account) if not each.get("ParentId"))
+    return sorted(stack.name for stack in roots if stack.version and stack.status != "DELETE_COMPLETE")
