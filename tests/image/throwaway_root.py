@@ -27,10 +27,10 @@ def has_apt():
     return all(shutil.which(tool, path=SYSTEM_PATH) for tool in APT_TOOLS.split())
 
 
-def copy_tools(directory):
+def copy_tools(directory, more=""):
     if not _enter():
         pytest.skip("a throw-away root needs unshare and chroot, with user namespaces or root")
-    names = TOOLS.split() + (APT_TOOLS.split() if has_apt() else [])
+    names = TOOLS.split() + more.split() + (APT_TOOLS.split() if has_apt() else [])
     tools = {name: shutil.which(name, path=SYSTEM_PATH) for name in names}
     linked = subprocess.run(["ldd", *tools.values()], capture_output=True, text=True).stdout
     copies = {f"usr/bin/{name}": path for name, path in tools.items()}
@@ -44,6 +44,7 @@ def copy_tools(directory):
 
 class Root:
     def __init__(self, tools, directory):
+        self.enter = _enter()
         self.directory = shutil.copytree(tools, directory, copy_function=os.link)
         self.plant({"/dev/null": "", "/tmp/": None, "/root/": None, "/calls": ""})
         self.link("/bin/bash", "/usr/bin/bash")
@@ -75,7 +76,7 @@ class Root:
     def run(self, script):
         self.plant({"/script": script})
         return subprocess.run(
-            [*_enter(), self.directory, "/usr/bin/bash", "/script"],
+            [*self.enter, self.directory, "/usr/bin/bash", "/script"],
             env={"PATH": "/stubs:/usr/bin"},
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -101,7 +101,7 @@ follow() {
 }
 
 watch() {
-  local wanted=${1:-} name uid role
+  local wanted=${1:-} line name uid role
   if [[ ! -f $state/watching ]]; then
     put 644 "/etc/systemd/system/$unit.service" <<UNIT
 [Unit]
@@ -125,7 +125,8 @@ UNIT
     systemctl enable --no-reload "$unit.timer" && systemctl start --no-block "$unit.timer" && : >"$state/watching"
   fi
   # A job waits only for its own user, however long the list is.
-  if [[ -n $wanted ]] && ls "$shared" >/dev/null && read -r name uid role < <(grep " $wanted " "$shared/list"); then
+  if [[ -n $wanted ]] && ls "$shared" >/dev/null && line=$(grep " $wanted " "$shared/list"); then
+    read -r name uid role <<<"$line"
     ensure_account "$name" "$uid" "$role"
   fi
 }
@@ -165,7 +166,7 @@ furnish_home() {
 }
 
 publish() {
-  local declared=${1:-} kind rest name uid role owner problems=() names=()
+  local declared=${1:-} kind rest name uid role owner problem problems=() names=()
   local -A uids=() roles=() keys=()
   if [[ -n $declared ]]; then
     while read -r kind rest; do
@@ -182,7 +183,8 @@ publish() {
 
   # A rollback does not run this again, so nothing changes unless all of it can.
   for name in "${names[@]}"; do
-    mapfile -t -O "${#problems[@]}" problems < <(conflict "$name" "${uids[$name]}")
+    problem=$(conflict "$name" "${uids[$name]}")
+    [[ -z $problem ]] || problems+=("$problem")
     if [[ -d /home/$name ]] && owner=$(stat -Lc %u "/home/$name") && [[ $owner != "${uids[$name]}" ]]; then
       problems+=("/home/$name belongs to the uid $owner, not ${uids[$name]}. Give $name that uid, or chown the home.")
     fi
