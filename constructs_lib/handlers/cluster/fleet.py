@@ -26,10 +26,10 @@ def confirm_jobs_may_end(op: Operation, stack: ClusterStack) -> None:
     """Fail unless the template allows an end to whatever is running now."""
     policy = op.request.template.stop_fleet
     if op.progress.is_rollback or policy not in ("always", "when-idle"):
-        raise Failure(f"The fleet of {stack.name} is running, and this deploy may not stop it. Allow it with {OPT_IN}.")
+        raise Failure(f"This deploy may not stop the nodes of {stack.name}. Allow it with {OPT_IN}.")
     if policy == "when-idle" and (jobs := op.account.running_jobs(stack)):
         raise Failure(
-            f"The fleet of {stack.name} must be stopped, but {len(jobs)} job(s) are running: "
+            f"Nodes of {stack.name} must be stopped, but {len(jobs)} job(s) are running: "
             f"{', '.join(jobs[:_JOBS_SHOWN])}. Nothing was changed.",
             'Deploy again when they have ended, or end them with stop_fleet="always".',
         )

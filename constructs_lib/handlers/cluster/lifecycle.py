@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..response import shortened
-from . import adopt, create, delete, fleet, update
+from . import adopt, create, delete, fleet, login, update
 from .cluster_stack import ClusterStack
 from .errors import Failure, Wait, describe, is_denial, is_passing
 from .layout import REPORT_LOG_PREFIX
@@ -114,7 +114,7 @@ def _await_turn(op: Operation) -> None:
 
 
 def _wind_down(op: Operation) -> None:
-    """After a failed update, put back the fleet that it stopped, and take away the cluster that it began."""
+    """After a failed update, put back the nodes that it stopped, and take away the cluster that it began."""
     request = op.request
     if request.kind != "Update":
         return
@@ -122,7 +122,10 @@ def _wind_down(op: Operation) -> None:
     name = request.template.name if op.progress.is_rollback else request.current_name
     if name == request.current_name:
         delete.discard_replacements(op, name)
+    if (record := op.records.get(name)) and not record.established:
+        delete.discard(op, name)
     fleet.restore(op, name)
+    login.restore(op, name)
 
 
 def _waits(op: Operation, error: Exception, elapsed: float) -> bool:

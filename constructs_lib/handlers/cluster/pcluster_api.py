@@ -1,9 +1,10 @@
 """The real pcluster. It is imported on first use, since that takes seconds and most steps only wait."""
 
+import contextlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import Flag
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,14 +15,18 @@ logger = logging.getLogger(__name__)
 # Below this level pcluster logs the body of every call, the config included.
 logging.getLogger("pcluster").setLevel(logging.CRITICAL + 1)
 
+# pcluster trips over a mount that keeps its name and changes its directory, unless every node is stopped.
+_MOVED_MOUNT = "'str' object has no attribute 'get'"
 
-class Needs(Enum):
+
+class Needs(Flag):
     """What must happen before pcluster will make a change."""
 
-    NOTHING = "nothing"
-    STOPPED_FLEET = "stopped fleet"
-    STOPPED_LOGIN_NODES = "stopped login nodes"
-    NEW_CLUSTER = "new cluster"
+    NOTHING = 0
+    STOPPED_FLEET = 1
+    STOPPED_LOGIN_NODES = 2
+    BOTH_STOPPED = STOPPED_FLEET | STOPPED_LOGIN_NODES
+    NEW_CLUSTER = 4
 
 
 @dataclass(frozen=True)
@@ -110,12 +115,20 @@ class Pcluster:
         """The state of the compute fleet, such as ``RUNNING`` or ``STOPPED``."""
         return str(self._call("describe_compute_fleet", cluster_name=name)["status"])
 
+    def has_login_nodes(self, name: str) -> bool:
+        """Whether any login node is still there, by the test that pcluster's update policies apply."""
+        from pcluster.models.cluster import Cluster
+
+        self._refresh()
+        return bool(Cluster(name).has_running_login_nodes())
+
     def request_fleet(self, name: str, status: str) -> None:
         """Ask the head node to stop or start the fleet: ``STOP_REQUESTED`` or ``START_REQUESTED``."""
         self._call("update_compute_fleet", cluster_name=name, status=status)
 
     def _submit(self, operation: str, name: str, config: Document, suppress: Sequence[str], **options: bool) -> None:
-        suppressed = {"suppress_validators": [f"type:{validator}" for validator in suppress]} if suppress else {}
+        patterns = [validator if validator == "ALL" else f"type:{validator}" for validator in suppress]
+        suppressed = {"suppress_validators": patterns} if patterns else {}
         self._call(operation, cluster_name=name, cluster_configuration=config, **suppressed, **options)
 
     def _refresh(self) -> None:
@@ -147,7 +160,11 @@ class _RefusalError(PclusterError):
         blocked = getattr(content, "update_validation_errors", None) or ()
         self.objections = [Objection(verdict.type, verdict.message) for verdict in verdicts if verdict.level == "ERROR"]
         # A dry run that passes raises too. An update's fields are looked at only once its config is valid.
-        self.is_valid = code == 412 or bool(blocked) or "No changes found" in content.message
+        self.is_valid = (
+            code == 412
+            or bool(blocked)
+            or any(words in content.message for words in ("No changes found", _MOVED_MOUNT))
+        )
         for verdict in getattr(content, "validation_messages", None) or ():
             logger.info("pcluster remarks on the config, through %s (%s)", verdict.type, verdict.level)
         lines = [*map(str, self.objections), *(f"- {error.parameter}: {error.message}" for error in blocked)]
@@ -170,11 +187,13 @@ def _needs(change: Any, patch: Any, deployed: Document) -> Needs:
     for needs, fleet, login in (
         (Needs.NOTHING, True, True),
         (Needs.STOPPED_FLEET, False, True),
-        (Needs.STOPPED_LOGIN_NODES, False, False),
+        (Needs.STOPPED_LOGIN_NODES, True, False),
+        (Needs.BOTH_STOPPED, False, False),
     ):
         patch.cluster = _as_if(patch.cluster.name, deployed, fleet=fleet, login=login)
-        if change.update_policy.check(change, patch)[0] == "SUCCEEDED":
-            return needs
+        with contextlib.suppress(AttributeError):  # See _MOVED_MOUNT.
+            if change.update_policy.check(change, patch)[0] == "SUCCEEDED":
+                return needs
     return Needs.NEW_CLUSTER
 
 

@@ -18,6 +18,7 @@ class Record:
         adopted_stack: The stack's id, if the cluster was adopted. That is its proof of ownership: it has no tag.
         replaces: The cluster that it was made to replace, for as long as that one exists.
         restart_fleet: Whether a deploy stopped its fleet and has not yet started it.
+        login_counts: The count of each login pool that a deploy stopped and has not yet started.
         unfinished_from: The config and revision from which an update set out, until it succeeds or is rolled back.
         log_groups: The logs to delete once its stack is gone.
     """
@@ -27,6 +28,7 @@ class Record:
     adopted_stack: str | None = None
     replaces: str | None = None
     restart_fleet: bool = False
+    login_counts: dict[str, int] = field(default_factory=dict)
     unfinished_from: dict[str, Any] | None = None
     log_groups: list[str] = field(default_factory=list)
 

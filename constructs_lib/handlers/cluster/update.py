@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from . import delete, documents, fleet, submission
+from . import delete, documents, fleet, login, submission
 from .cluster_stack import ClusterStack
 from .documents import Document
 from .errors import Failure, Wait
@@ -77,48 +77,55 @@ def converge(op: Operation, stack: ClusterStack, plan: Plan) -> tuple[str, ...]:
             f'Put pcluster_version back to "{stack.version}", or move to a newer one this way:',
             NEW_CLUSTER,
         )
-    deployed = op.pcluster.deployed_config(stack.name)
+    if op.progress.update_submitted:
+        op.records.change(stack.name, login_counts={})
+    actual = op.pcluster.deployed_config(stack.name)
+    deployed = login.as_it_was(op, stack.name, actual)
     wanted = documents.spelt_like(op.owned(template.config), deployed)
     if not op.progress.update_submitted:
         target = plan(deployed, wanted)
-        if changes := op.pcluster.changes(stack.name, deployed, target):
-            _apply(op, stack, deployed, target, changes)
+        if op.pcluster.changes(stack.name, actual, target):
+            _apply(op, stack, actual, target, op.pcluster.changes(stack.name, deployed, target))
+        op.records.change(stack.name, login_counts={})
         submission.publish_scripts(op)
     fleet.restore(op, stack.name)
-    return tuple(change.label for change in op.pcluster.changes(stack.name, wanted, deployed))
+    return tuple(change.label for change in op.pcluster.changes(stack.name, wanted, actual))
 
 
-def _apply(op: Operation, stack: ClusterStack, deployed: Document, target: Document, changes: list[Change]) -> None:
-    _refuse_the_impossible(changes)
-    stopping = [change for change in changes if change.needs is Needs.STOPPED_FLEET]
-    if stopping and op.request.template.stop_fleet == "never" and not fleet.is_stopped_or_stopping(op, stack.name):
-        terminate_will_do = all(change.needs_with_terminate is Needs.NOTHING for change in stopping)
-        raise Failure(
-            "These changes need the compute fleet stopped, so nothing was changed:",
-            *_listed(stopping),
-            'queue_update_strategy="TERMINATE" makes them by ending the jobs of only the nodes concerned.'
-            * terminate_will_do,
-            f"To have the deploy stop the fleet and start it again, allow it with {fleet.OPT_IN}.",
-        )
-    suppressed = submission.dry_run(op, target, deployed)
+def _apply(op: Operation, stack: ClusterStack, actual: Document, target: Document, changes: list[Change]) -> None:
+    _refuse_what_is_not_allowed(op, stack, changes)
+    suppressed = submission.dry_run(op, target, actual)
     submission.prepare_account(op, target)
-    if stopping:
+    # Login nodes first: their grace time is long, and the fleet need not stand still for it.
+    if _needing(Needs.STOPPED_LOGIN_NODES, changes):
+        login.stop(op, stack, actual)
+    if _needing(Needs.STOPPED_FLEET, changes):
         fleet.stop(op, stack)
     op.pcluster.update(stack.name, target, suppressed)
     op.progress.update_submitted = True
     raise Wait(f"the update of {stack.name}")
 
 
-def _refuse_the_impossible(changes: list[Change]) -> None:
+def _refuse_what_is_not_allowed(op: Operation, stack: ClusterStack, changes: list[Change]) -> None:
+    if frozen := _needing(Needs.NEW_CLUSTER, changes):
+        heading = "pcluster can never change these on a cluster that exists, so nothing was changed:"
+        raise Failure(heading, *_listed(frozen), f"Put them back. {NEW_CLUSTER}")
+    if op.request.template.stop_fleet != "never":
+        return
     lines = []
-    if frozen := [change for change in changes if change.needs is Needs.NEW_CLUSTER]:
-        lines += ["pcluster can never change these on a cluster that exists:", *_listed(frozen)]
-        lines += [f"Put them back. {NEW_CLUSTER}"]
-    if login := [change for change in changes if change.needs is Needs.STOPPED_LOGIN_NODES]:
-        lines += ["These changes need the login nodes stopped:", *_listed(login)]
-        lines += ["Set each pool's Count to 0 in a deploy of its own first."]
+    if (stopping := _needing(Needs.STOPPED_FLEET, changes)) and not fleet.is_stopped_or_stopping(op, stack.name):
+        lines += ["These changes need the compute fleet stopped:", *_listed(stopping)]
+        if not any(change.needs_with_terminate for change in stopping):
+            lines += ['queue_update_strategy="TERMINATE" makes them by ending the jobs of only the nodes concerned.']
+    if stopping := _needing(Needs.STOPPED_LOGIN_NODES, changes):
+        lines += ["These changes need the login nodes stopped:", *_listed(stopping)]
     if lines:
-        raise Failure(*lines, "Nothing was changed.")
+        advice = f"To have the deploy stop them and start them again, allow it with {fleet.OPT_IN}."
+        raise Failure(*lines, f"Nothing was changed. {advice}")
+
+
+def _needing(need: Needs, changes: list[Change]) -> list[Change]:
+    return [change for change in changes if need in change.needs]
 
 
 def _as_far_as_possible(op: Operation, start: Document, goal: Document, allowed: Sequence[Needs]) -> Document:

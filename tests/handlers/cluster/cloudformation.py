@@ -24,6 +24,7 @@ def properties(name="alpha", version="3.16.1", *, nodes=4, idle=10, head="m6i.2x
     settings = {"ScaledownIdletime": str(idle), "QueueUpdateStrategy": options.pop("strategy", "DRAIN")}
     config = {
         "HeadNode": {"InstanceType": head},
+        "LoginNodes": {"Pools": [{"Name": "login", "Count": "2", "InstanceType": options.pop("login", "m6i.large")}]},
         "Scheduling": {"SlurmSettings": settings, "SlurmQueues": queues},
         **({"SharedStorage": [home]} if options.pop("home", True) else {}),
         **options.pop("config", {}),

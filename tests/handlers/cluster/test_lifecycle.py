@@ -170,6 +170,21 @@ class TestUpdate:
         assert running.deploy(properties(idle=5, **options))["Status"] == "SUCCESS"
         assert acts(running) == ["update alpha"]
 
+    def test_login_nodes_stop_under_the_same_opt_in_and_start_again(self, running):
+        assert_refused_untouched(running, properties(login="m7i.large"), "login nodes stopped", "stop_fleet=")
+        assert_refused_untouched(running, properties(login="m7i.large", StopFleet="when-idle"), "2 job(s)")
+        assert running.deploy(properties(login="m7i.large", **ALWAYS))["Data"]["Drift"] == "none"
+        assert acts(running) == ["update alpha", "stop login alpha", "update alpha"]
+        assert running.world.clusters["alpha"].login_count == 2
+
+    @pytest.mark.parametrize("fates", [["fail"], [None, "fail"], [None, "stuck"], [None, "fail", "fail"]])
+    def test_login_nodes_are_put_back_after_a_failure(self, running, fates):
+        running.world.fates = fates.copy()
+        assert f"planned {fates[-1]}" in running.deploy(properties(login="m7i.large", idle=5, **ALWAYS))["Reason"]
+        cluster = running.world.clusters["alpha"]
+        assert (running.status, cluster.login_count, running.world.drift) == ("UPDATE_ROLLBACK_COMPLETE", 2, False)
+        assert not cluster.fleet.startswith("STOP")
+
     def test_a_new_version_under_the_same_name_is_refused_with_the_steps(self, running):
         assert_refused_untouched(running, properties(version="3.16.2"), 'back to "3.16.1"', "change cluster_name")
 
@@ -179,6 +194,12 @@ class TestUpdate:
         assert running.status == "UPDATE_ROLLBACK_COMPLETE"
         running.deploy(properties(nodes=5, Revision="2"))
         assert (acts(running), deployed(running)) == (["create alpha"], (5, "ami-1"))
+
+    def test_a_cluster_that_fails_as_it_is_made_anew_is_taken_away(self, running):
+        del running.world.clusters["alpha"]
+        running.world.fates = ["fail"]
+        running.deploy(properties(Revision="2"))
+        assert (running.status, running.world.clusters) == ("UPDATE_ROLLBACK_COMPLETE", {})
 
     def test_a_namesake_that_took_its_place_is_left_alone(self, running):
         running.world.add_cluster("alpha")
@@ -357,7 +378,9 @@ class TestDelete:
 class TestFaults:
     @pytest.mark.parametrize("fault", ["crash before", "crash after", PclusterError("Rate exceeded")])
     @pytest.mark.parametrize(
-        "wanted", [properties(idle=5, **ALWAYS), properties("beta", **ALWAYS)], ids=["update", "rename"]
+        "wanted",
+        [properties(idle=5, login="m7i.large", **ALWAYS), properties("beta", **ALWAYS)],
+        ids=["update", "rename"],
     )
     def test_a_fault_at_any_call_changes_nothing_of_the_outcome(self, wanted, fault):
         for position in range(1, 1000):
@@ -366,6 +389,7 @@ class TestFaults:
             stack.world.faults = {stack.world.calls + position: fault}
             assert stack.deploy(wanted)["Status"] == "SUCCESS", position
             (cluster,) = stack.world.clusters.values()
+            assert cluster.login_count == 2
             assert (cluster.name, cluster.fleet in ("RUNNING", "START_REQUESTED", "STARTING")) == (
                 wanted["ClusterName"],
                 True,

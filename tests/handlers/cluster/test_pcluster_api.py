@@ -41,6 +41,7 @@ CONFIG = {
         "SlurmQueues": [QUEUE, {**QUEUE, "Name": "r"}],
     },
     "LoginNodes": {"Pools": [{"Name": "p", "Count": 1, "InstanceType": "m6i.large"}]},
+    "SharedStorage": [{"Name": "d", "MountDir": "/d", "StorageType": "Efs", "EfsSettings": {"FileSystemId": "fs-1"}}],
     "Tags": [{"Key": "cost-centre", "Value": "0042"}],
 }
 FIRST = "Scheduling.SlurmQueues[q]"
@@ -68,12 +69,20 @@ EDITS = {
         ("HeadNode.InstanceType", "NEW_CLUSTER", "NEW_CLUSTER"),
     ),
     "home": (
-        lambda c, q: c.update(SharedStorage=[{"Name": "h", "MountDir": "/home", "StorageType": "Efs"}]),
+        lambda c, q: c["SharedStorage"].append({"Name": "h", "MountDir": "/home", "StorageType": "Efs"}),
         ("SharedStorage[h] (added)", "NEW_CLUSTER", "NEW_CLUSTER"),
     ),
     "login": (
         lambda c, q: c["LoginNodes"]["Pools"][0].update(InstanceType="m7i.large"),
         ("LoginNodes.Pools[p].InstanceType", "STOPPED_LOGIN_NODES", "STOPPED_LOGIN_NODES"),
+    ),
+    "munge": (
+        lambda c, q: c["Scheduling"]["SlurmSettings"].update(MungeKeySecretArn="arn"),
+        ("Scheduling.SlurmSettings.MungeKeySecretArn", "BOTH_STOPPED", "BOTH_STOPPED"),
+    ),
+    "moved": (
+        lambda c, q: c["SharedStorage"][0].update(MountDir="/e"),
+        ("SharedStorage[d].MountDir", "BOTH_STOPPED", "BOTH_STOPPED"),
     ),
     "secret": (
         lambda c, q: c["HeadNode"]["CustomActions"]["OnNodeUpdated"].update(Args=["hunter2"]),
@@ -97,4 +106,8 @@ def test_types_come_back_and_changes_get_pclusters_own_verdicts(version):
     )
     typed, verdicts = json.loads(done.stdout)
     assert json.dumps(typed) == json.dumps(CONFIG)
-    assert verdicts == {name: [list(verdict)] if verdict else [] for name, (_, verdict) in EDITS.items()}
+    expected = {name: [list(verdict)] if verdict else [] for name, (_, verdict) in EDITS.items()}
+    if not version.startswith("3.16"):
+        # These trip over a moved mount whatever is stopped.
+        expected["moved"][0][1:] = ["NEW_CLUSTER"] * 2
+    assert verdicts == expected

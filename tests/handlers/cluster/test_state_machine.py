@@ -1,6 +1,6 @@
 """Random deploys, failures and crashes, and what must hold through all of them."""
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -17,6 +17,7 @@ EDITS = st.fixed_dictionaries(
         "nodes": st.integers(2, 6),
         "idle": st.sampled_from([5, 10]),
         "ami": st.sampled_from(["ami-1", "ami-2"]),
+        "login": st.sampled_from(["m6i.large", "m7i.large"]),
         "second": st.booleans(),
         "strategy": st.sampled_from(["DRAIN", "TERMINATE"]),
         "StopFleet": st.sampled_from(["never", "when-idle", "always", "always"]),
@@ -37,7 +38,7 @@ class Deploys(RuleBasedStateMachine):
         self.stack.deliveries = deliveries
         self.world = self.stack.world
         self.world.add_cluster("theirs", "another-provider")
-        self.arguments, self.stopped_by_hand = {}, set()
+        self.arguments, self.stopped_by_hand, self.held_id = {}, set(), None
 
     @rule(
         edits=EDITS,
@@ -53,16 +54,16 @@ class Deploys(RuleBasedStateMachine):
         world.fates, world.acts = list(fates), []
         # CloudFormation cancels a request only to roll it back.
         cancel_after = cancel_after if ending.get("rollback", True) else None
-        held = self.stack.physical_id and world.clusters.get(self.stack.physical_id.split("/")[0])
+        held = self.current()
         wanted = properties(**arguments)
         self.stack.deploy(wanted, cancel_after=cancel_after, undo_by_update=undo_by_update, **ending)
         if self.stack.properties is wanted:
-            self.arguments = arguments
+            self.arguments, self.held_id = arguments, world.clusters[wanted["ClusterName"]].id
         elif held:
             assert world.clusters.get(held.name) is held, "a deploy that failed took the cluster away"
 
         policy = arguments.get("StopFleet", "never")
-        for act in world.acts_of("stop"):
+        for act in world.acts_of("stop") + world.acts_of("stop login"):
             assert policy == "always" or (policy == "when-idle" and act["jobs"] == 0), "a fleet was stopped unasked"
         for act in world.acts_of("terminate"):
             assert arguments.get("strategy") == "TERMINATE", "nodes were terminated unasked"
@@ -70,7 +71,8 @@ class Deploys(RuleBasedStateMachine):
         assert self.stack.status != "UPDATE_ROLLBACK_FAILED"
         self.assert_only_our_clusters_were_touched()
         # An inner stack that outlasts two hours, or an error in the very call, leaves the start to the next deploy.
-        if "slow" in fates or "error" in faults.values():
+        # So does a second failure for the login nodes, since it takes an update to start them.
+        if "slow" in fates or "error" in faults.values() or (world.acts_of("stop login") and all(fates) and fates[1:]):
             self.deploy_again_in_peace()
         self.assert_no_fleet_is_left_stopped()
 
@@ -87,6 +89,7 @@ class Deploys(RuleBasedStateMachine):
 
     def assert_no_fleet_is_left_stopped(self):
         cluster = self.current()
+        assert cluster is None or cluster.login_count == 2, "login nodes were left stopped"
         if cluster and cluster.id not in self.stopped_by_hand:
             assert not cluster.fleet.startswith("STOP"), "a fleet was left stopped"
         elif cluster:
@@ -94,7 +97,7 @@ class Deploys(RuleBasedStateMachine):
 
     def current(self):
         cluster = self.stack.physical_id and self.world.clusters.get(self.stack.physical_id.split("/")[0])
-        return cluster if cluster and cluster.owner == OWNER else None
+        return cluster if cluster and cluster.id == self.held_id else None
 
     @precondition(lambda self: self.current())
     @rule(act=st.sampled_from(["jobs", "jobs", "stop", "delete"]))
@@ -126,5 +129,12 @@ class Deploys(RuleBasedStateMachine):
 
 TestDeploys = Deploys.TestCase
 TestDeploys.settings = settings(
-    max_examples=150, stateful_step_count=12, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=150,
+    stateful_step_count=12,
+    deadline=None,
+    database=None,
+    # Shrinking a failure takes minutes.
+    phases=[Phase.generate],
+    report_multiple_bugs=False,
+    suppress_health_check=list(HealthCheck),
 )

@@ -38,6 +38,11 @@ class Cluster:
     future: list = field(default_factory=list)
     pending_config: dict | None = None
     reason: str = ""
+    grace_ends: float = 0
+
+    @property
+    def login_count(self):
+        return int(self.config["LoginNodes"]["Pools"][0]["Count"])
 
 
 class World:
@@ -221,13 +226,16 @@ class FakePcluster:
             needs = {"InstanceType": Needs.NEW_CLUSTER, "ScaledownIdletime": Needs.STOPPED_FLEET}.get(
                 place[-1], Needs.NOTHING
             )
+            if place[0] == "LoginNodes":
+                stops = place[-1] != "Count" and int(deployed["LoginNodes"]["Pools"][0]["Count"])
+                needs = Needs.STOPPED_LOGIN_NODES if stops else Needs.NOTHING
             if place[-1] != "QueueUpdateStrategy":
                 label = ".".join(step if isinstance(step, str) else step[1] for step in place)
                 found.append(Change(label, Needs.STOPPED_FLEET if shrinks and not terminates else needs, needs))
         return found
 
     def check(self, name, config, suppress, *, exists):
-        return [Objection(*pair) for pair in self.world.objections(config) if pair[0] not in suppress]
+        return [Objection(*pair) for pair in self.world.objections(config) if not {pair[0], "ALL"} & set(suppress)]
 
     def create(self, name, config, suppress):
         assert name not in self.world.clusters
@@ -246,7 +254,12 @@ class FakePcluster:
             raise PclusterError("Update failure")
         if self.check(name, config, suppress, exists=True):
             raise PclusterError("Invalid cluster configuration")
+        if any(change.label.endswith("login.InstanceType") for change in changes) and self.has_login_nodes(name):
+            raise PclusterError("The update is not supported when login nodes are running")
         self.world.act("update", cluster)
+        if cluster.login_count and not int(config["LoginNodes"]["Pools"][0]["Count"]):
+            self.world.act("stop login", cluster)
+            cluster.grace_ends = self.world.now + 600
         if (
             config["Scheduling"]["SlurmSettings"].get("QueueUpdateStrategy") == "TERMINATE"
             and cluster.fleet != "STOPPED"
@@ -269,6 +282,10 @@ class FakePcluster:
 
     def fleet_status(self, name):
         return self._usable(name).fleet
+
+    def has_login_nodes(self, name):
+        cluster = self.world.clusters[name]
+        return bool(cluster.login_count) or self.world.now < cluster.grace_ends
 
     def request_fleet(self, name, status):
         cluster = self._usable(name)
