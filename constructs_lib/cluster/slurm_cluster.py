@@ -101,6 +101,7 @@ class SlurmCluster(Construct):
         head_node_private_ip: The head node's address.
         provider_role: The role that runs pcluster.
         drift_alarm: In alarm while the cluster differs from its template.
+        has_boot_stub: Whether its head node and login nodes can be given scripts.
         resource: The underlying custom resource.
     """
 
@@ -175,7 +176,7 @@ class SlurmCluster(Construct):
             if isinstance(config, ClusterConfig)
             else TypedBlueprint(head_node=head_node, **parts)
         )
-        has_stub = not config if boot_stub is None else boot_stub
+        self.has_boot_stub = not config if boot_stub is None else boot_stub
         version = str(self._blueprint.pcluster_version or schema_version(None))
         self._provider = ClusterProvider(
             self,
@@ -194,7 +195,7 @@ class SlurmCluster(Construct):
             ready=self._blueprint.ready,
             removal_policy=self._removal_policy,
             head_node=head_node,
-            has_stub=has_stub,
+            has_stub=self.has_boot_stub,
         )
         self._slurm_settings = AddedSlurmSettings()
         self._access = NodeAccess(self, "Nodes", role_pattern=self._role_pattern, removal_policy=self._removal_policy)
