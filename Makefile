@@ -27,6 +27,12 @@ unit: $(TOOLS)
 e2e: $(TOOLS)
 	$(PYTEST) -m e2e
 
+# Refreshes all that is generated from the library. Read the diff: it is what your change does to users.
+snapshots: $(TOOLS)
+	$(BIN)/python -m tests.snapshots
+	$(BIN)/python -m tests.generators.api_reference
+	CDK_VALIDATION=false $(BIN)/python -m tests.compatibility.guards
+
 benchmarks: $(TOOLS)
 	for name in synth check review; do $(BIN)/python -m tests.benchmarks.$$name || exit; done
 

@@ -5,7 +5,7 @@ import json
 from aws_cdk import App, Duration, PermissionsBoundary, Stack
 from aws_cdk import aws_iam as iam
 
-from constructs_lib import CapacityReservation, ClusterNetwork, HeadNode, SlurmCluster, SlurmQueue
+from constructs_lib import CapacityReservation, ClusterNetwork, HeadNode, LoginPool, SlurmCluster, SlurmQueue
 from tests.e2e.apps.breaking import break_after
 
 app = App()
@@ -22,12 +22,14 @@ reserved = CapacityReservation(
 )
 policies = [iam.ManagedPolicy.from_aws_managed_policy_name(name) for name in settings.pop("policies", [])]
 breaks_afterwards = settings.pop("breaks_afterwards", False)
+login_type = settings.pop("login_type", None)
 cluster = SlurmCluster(
     stack,
     "Cluster",
     network=network,
     os="ubuntu2204",
     head_node=HeadNode(instance_type=settings.pop("head_node_type", None), managed_policies=policies),
+    login_pools=[LoginPool(name="login", instance_type=login_type, count=2)] if login_type else [],
     scaledown_idle_time=Duration.minutes(settings.pop("idle_minutes", 10)),
     queues=[
         SlurmQueue(name="reserved", reservation=reserved, min_count=0),
