@@ -2,8 +2,10 @@
 
 from aws_cdk import App
 
+from stacks.playground import Playground
 from stacks.training import Training
 
 app = App()
 Training(app, "Training")
+Playground(app, "Playground")
 app.synth()

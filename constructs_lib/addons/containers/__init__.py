@@ -1,0 +1,32 @@
+"""Containers in Slurm jobs, through Enroot and Pyxis."""
+
+from pathlib import Path
+
+from constructs import Construct
+
+from ...cluster.nodes import NodeScript
+from ...cluster.slurm_cluster import SlurmCluster
+from ..jobs import add_job_tools
+from ..singleton import only_one
+
+_HERE = Path(__file__).parent
+
+
+class Containers(Construct):
+    """Turns on the Enroot and Pyxis of the nodes' image, so that every user has ``srun --container-image``.
+
+    It deploys only scripts. A GPU node whose image lacks ``nvidia-container-cli`` downloads a pinned one at boot.
+    Adding it to a running cluster replaces the compute nodes as their jobs end.
+
+    Args:
+        scope: The parent construct.
+        id: The construct's id.
+        cluster: It needs the boot stub.
+    """
+
+    def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster) -> None:
+        super().__init__(scope, id)
+        only_one(cluster, self, "Containers")
+        add_job_tools(cluster)
+        files = [_HERE / "node-hook.sh", _HERE / "nvidia-packages.txt"]
+        cluster.add_script(NodeScript(_HERE / "enable-containers.sh", files=files))

@@ -1,0 +1,53 @@
+"""A quick check of each node before each job."""
+
+from pathlib import Path
+
+from aws_cdk import Duration
+from constructs import Construct
+
+from ...cluster.nodes import NodeScript
+from ...cluster.render import whole_units
+from ...cluster.slurm_cluster import SlurmCluster
+from ...config import instances
+from ...support.numbers import range_findings
+from ...support.reporting import report
+from ..singleton import only_one
+
+_HERE = Path(__file__).parent
+_DEFAULT_SECONDS = 30
+# Less could take a busy GPU for a hung one. More, with pcluster's own prolog, nears its BatchStartTimeout of 180.
+_LEAST_SECONDS, _MOST_SECONDS = 5, 120
+
+
+class GpuHealthCheck(Construct):
+    """A Slurm prolog that checks a node's GPU and EFA counts, its GPUs' memory errors and its mounts.
+
+    A bad node is drained with the reason, and a batch job is requeued. Whatever else goes wrong, the job starts.
+    It deploys only a script for the head node, so adding or removing it replaces no node.
+
+    Args:
+        scope: The parent construct.
+        id: The construct's id.
+        cluster: It needs the boot stub.
+        time_limit: For the whole check, from 5 to 120 seconds. Default: 30 seconds.
+        drain_hung_gpus: Whether a node whose GPUs do not answer in that time counts as bad. Default: yes.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        cluster: SlurmCluster,
+        time_limit: Duration | None = None,
+        drain_hung_gpus: bool = True,
+    ) -> None:
+        super().__init__(scope, id)
+        only_one(cluster, self, "GpuHealthCheck")
+        seconds = _DEFAULT_SECONDS if time_limit is None else whole_units(time_limit, "seconds")
+        report(self, range_findings("health-check", "time_limit in seconds", seconds, _LEAST_SECONDS, _MOST_SECONDS))
+        args = [seconds, "yes" if drain_hung_gpus else "no"]
+        script = NodeScript(_HERE / "install-health-check.sh", args, [_HERE / "prolog.sh", instances.TABLE])
+        cluster.add_script(script, head_node=True)
+        # Without Alloc, all nodes but a job's first are checked only at its first srun, too late to requeue it.
+        cluster.add_slurm_settings({"PrologFlags": "Alloc", "SchedulerParameters": "nohold_on_prolog_fail"})

@@ -1,0 +1,17 @@
+"""``with-ranks`` and the example jobs, which come with any add-on that is for running PyTorch."""
+
+from pathlib import Path
+
+from ...cluster.nodes import NodeScript
+from ...cluster.slurm_cluster import SlurmCluster
+from ..singleton import claim
+
+_HERE = Path(__file__).parent
+_EXAMPLES = ("all_reduce.py", "pytorch-conda.sbatch", "pytorch-container.sbatch", "pytorch.yml")
+
+
+def add_job_tools(cluster: SlurmCluster) -> None:
+    """Have the head node put them under ``/opt/slurm``, which every node mounts, unless it does already."""
+    if claim(cluster, "job tools"):
+        files = [_HERE / "with-ranks.sh", *(_HERE / "examples" / name for name in _EXAMPLES)]
+        cluster.add_script(NodeScript(_HERE / "install-job-tools.sh", _EXAMPLES, files), head_node=True)

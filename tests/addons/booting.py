@@ -1,0 +1,78 @@
+"""Runs a synthesized cluster's scripts on the real Slurm, through the real boot stub."""
+
+import re
+from pathlib import Path
+
+from aws_cdk import Stage
+
+from constructs_lib.handlers.cluster.boot_files import boot_files
+from constructs_lib.handlers.cluster.layout import SCRIPT_LIST_KEY
+from tests.example import properties_of
+
+AWS = '#!/bin/bash\nsource=${*: -2:1}\ncp "/run/bucket/${source#s3://bucket/}" "${*: -1}"\n'
+#: Serves /run/internet by file name, so that no script under test reaches for the real one.
+CURL = """#!/bin/bash
+echo "${*: -1}" >>/run/downloads
+address=${*: -1}
+cp "/run/internet/${address##*/}" "${*: -2:1}"
+"""
+
+
+def boot(slurm, cluster, *, replacing=None, check=True):
+    """Boot or update the head node. `replacing` gives other content for some of the files, by name."""
+    steps = properties_of(cluster).get("HeadNodeScripts", [])
+    assets = Path(Stage.of(cluster).outdir)
+    for file in (file for step in steps for file in (step, *step.get("Files", ()))):
+        (asset_hash,) = re.findall(r"[0-9a-f]{64}", str(file["Url"]))
+        (asset,) = assets.glob(f"asset.{asset_hash}*")
+        slurm.write(f"/run/bucket/{asset_hash}", (replacing or {}).get(file["Name"]) or asset.read_text())
+        file["Url"] = f"s3://bucket/{asset_hash}"
+    for key, text in boot_files(steps).items():
+        slurm.write(f"/run/bucket/{key}", text)
+    slurm.write("/usr/local/bin/aws", AWS)
+    slurm.write("/usr/local/bin/curl", CURL)
+    return slurm.run(["/run/bucket/boot/stub.sh", f"s3://bucket/{SCRIPT_LIST_KEY}"], check=check)
+
+
+def installed(slurm):
+    """A checksum of all that scripts have written to the system."""
+    return slurm.run("cd /run/layers; find */upper usr/*/upper var/*/upper -type f 2>&- | sort | xargs sha1sum").stdout
+
+
+def set_hardware(slurm, node, instance_type, *, efas=0, has_driver=False):
+    own = f"/run/nodes/{node}/sys"
+    slurm.run(f"rm -rf {own}/class/* {own}/module/*" + f"; mkdir {own}/module/nvidia" * has_driver)
+    slurm.write("/sys/class/dmi/id/product_name", f"{instance_type}\n", node=node)
+    for number in range(efas):
+        device = f"{own}/class/infiniband/rdmap{number}s0/device"
+        slurm.run(f"mkdir -p {device}; ln -s ../../../bus/pci/drivers/efa {device}/driver")
+
+
+#: What Pyxis does around Enroot's hooks: they run without the task's own variables or Slurm on the PATH, what they
+#: write overrides the job's environment, and PYTORCH_VERSION then has each task's ranks copied in.
+IN_CONTAINER = """#!/bin/bash
+set -euo pipefail
+export ENROOT_ENVIRON=$(mktemp) ENROOT_MOUNTS=$(mktemp)
+trap 'rm "$ENROOT_ENVIRON" "$ENROOT_MOUNTS"' EXIT
+printf '%s\\n' ${IMAGE_ENVIRONMENT:-} >"$ENROOT_ENVIRON"
+for hook in /etc/enroot/hooks.d/*.sh; do env -u SLURM_PROCID -u SLURM_LOCALID PATH=/usr/local/bin:/usr/bin "$hook"; done
+while read -r line; do [[ -z $line ]] || export "$line"; done <"$ENROOT_ENVIRON"
+[[ ! -v PYTORCH_VERSION ]] || export RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID
+"$@"
+"""
+#: The two kinds of line that the add-on gives systemd-tmpfiles.
+TMPFILES = """#!/bin/bash
+while read -r kind path mode _ _ _ target; do
+  if [[ $kind == d ]]; then install -d -m "$mode" "$path"; else ln -sfn "$target" "$path"; fi
+done <"$2"
+"""
+
+
+def give_the_image_containers(slurm):
+    """Stand-ins for what AWS's image has. The empty plugin cannot be loaded, as on an image that lacks it."""
+    slurm.write("/usr/local/bin/enroot", "#!/bin/sh\n")
+    slurm.write("/usr/local/lib/slurm/spank_pyxis.so", "")
+    slurm.write("/etc/enroot/hooks.d/50-slurm-pytorch.sh", "#!/bin/sh\nexit 1\n")
+    slurm.write("/usr/local/bin/systemd-tmpfiles", TMPFILES)
+    slurm.write("/usr/local/bin/sysctl", "#!/bin/sh\necho 0\n")
+    slurm.write("/usr/local/bin/in-container", IN_CONTAINER)

@@ -1,0 +1,1 @@
+from tests.rig.slurm import slurm as slurm

@@ -1,0 +1,118 @@
+"""The acceptance command on a real Slurm. The all-reduce is real; NCCL and containers are stand-ins."""
+
+import re
+
+import pytest
+
+from constructs_lib import AcceptanceTest, Containers
+from tests.addons.booting import boot, give_the_image_containers
+from tests.example import small_cluster
+from tests.rig.slurm import CPU_NODES, pytorch_python
+from tests.synth import only, template_of
+
+pytestmark = pytest.mark.e2e
+
+MOUNT = {"SharedStorage": [{"Name": "s", "MountDir": "run/shared", "StorageType": "Efs"}]}
+PYTHON = '#!/bin/sh\n[ "$RANK" != 0 ] || echo "all-reduce over $WORLD_SIZE ranks with $2: 12.500 GB/s"\n'
+#: srun as Pyxis extends it.
+SRUN = """#!/bin/bash
+[[ $1 != --help ]] || exec echo --container-image
+options=()
+while [[ $1 == --* ]]; do
+  case $1 in --container-image=*) launcher=in-container ;; --container-*) ;; *) options+=("$1") ;; esac
+  shift
+done
+exec /usr/bin/srun "${options[@]}" $launcher "$@"
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    cluster = small_cluster(overrides=MOUNT)
+    Containers(cluster.node.scope, "Containers", cluster=cluster)
+    AcceptanceTest(cluster.node.scope, "Acceptance", cluster=cluster, pytorch_image="torch")
+    return cluster
+
+
+@pytest.fixture(scope="module")
+def booted(slurm, cluster):
+    give_the_image_containers(slurm)
+    slurm.write("/usr/local/bin/python", PYTHON)
+    slurm.run("rm /opt/slurm/bin/srun; mkdir /run/shared")
+    boot(slurm, cluster)
+    return slurm
+
+
+@pytest.fixture
+def hpc(booted):
+    booted.reset()
+    booted.run("chmod 1777 /run/shared")
+    booted.write("/opt/slurm/bin/srun", SRUN)
+    return booted
+
+
+def accept(hpc, *options, command="pcluster-cdk-accept", **arguments):
+    """The exit status, and the table by queue and check. No job or file may be left."""
+    done = hpc.run([*command.split(), *options], check=False, timeout=120, **arguments)
+    hpc.wait_for(lambda: not hpc.run("squeue --noheader --format=%j").stdout.count("accept"))
+    assert hpc.run("find /run/shared /run/home -name '.accept*'").stdout == ""
+    rows = [re.split(r"  +", line) for line in done.stdout.split("\n\n")[0].splitlines()[1:]]
+    return done.returncode, {(queue, check): f"{result}: {detail}" for queue, check, result, detail in rows}
+
+
+def failures(table):
+    return {key: row for key, row in table.items() if not row.startswith("pass")}
+
+
+def test_the_documents_command_passes_on_a_sound_cluster(hpc, cluster):
+    (step,) = only(template_of(cluster), "AWS::SSM::Document")["Properties"]["Content"]["mainSteps"]
+    status, table = accept(hpc, step["inputs"]["runCommand"][0].replace("{{ Queues }}", ""), command="sh -c")
+    checks = ["partition", "hostname", "write /run/home/alice", "write /run/shared", "container", "all-reduce"]
+    assert list(table) == [*(("cpu", check) for check in checks), *(("gpu", check) for check in [*checks, "nccl"])]
+    assert (status, failures(table)) == (0, {})
+    assert table["cpu", "write /run/shared"] == "pass: from 3 nodes"
+    assert table["gpu", "nccl"] == "pass: 12.5 GB/s, at least 0.25"
+
+
+def test_the_all_reduce_runs_on_the_real_pytorch(hpc):
+    hpc.run("ln -sf /usr/bin/srun /opt/slurm/bin/srun")
+    options = ["--queues=cpu", "--user=root", f"--python={pytorch_python()}"]
+    try:
+        status, table = accept(hpc, *options, env={"GLOO_SOCKET_IFNAME": "lo"})
+    finally:
+        hpc.run("rm /opt/slurm/bin/srun")
+    assert (status, table["cpu", "all-reduce"]) == (0, "pass: 2 ranks")
+    assert failures(table) == {("cpu", "container"): "skip: Pyxis is not on"}
+
+
+def test_each_fault_has_its_row_and_the_other_checks_still_run(hpc):
+    hpc.run(f"chmod 755 /run/shared; scontrol update NodeName={CPU_NODES[2]} State=DRAIN Reason=test")
+    status, table = accept(hpc, "--queues=cpu,gpu,typo", "--min-bus-bandwidth=gpu=40", user="bob")
+    found = failures(table)
+    assert all("Permission denied" in found.pop((queue, "write /run/shared")) for queue in ("cpu", "gpu"))
+    assert (status, found) == (
+        1,
+        {
+            ("cpu", "partition"): f"FAIL: {CPU_NODES[2]} is drained",
+            ("gpu", "nccl"): "FAIL: 12.5 GB/s, below 40",
+            ("typo", "partition"): "FAIL: Slurm has no such partition",
+        },
+    )
+
+
+def test_a_failed_step_shows_its_own_last_line(hpc):
+    hpc.write("/run/no-torch", "#!/bin/sh\necho \"No module named 'torch'\" >&2; exit 1\n")
+    status, table = accept(hpc, "--queues=cpu", "--python=/run/no-torch")
+    assert (status, failures(table)) == (1, {("cpu", "all-reduce"): "FAIL: No module named 'torch'"})
+
+
+def test_nodes_that_do_not_come_in_time_are_a_failure(hpc):
+    hpc.run("salloc --no-shell -p gpu -N2 --exclusive")
+    status, table = accept(hpc, "--queues=gpu", "--timeout=1")
+    assert (status, failures(table)) == (1, {("gpu", "allocation"): "FAIL: no 2 nodes: salloc did not finish in 1 s"})
+
+
+def test_the_example_container_job_runs(hpc):
+    hpc.run("sbatch --output=/run/job.out /opt/slurm/share/pcluster-cdk/pytorch-container.sbatch")
+    hpc.wait_for(lambda: not hpc.run("squeue --noheader").stdout)
+    assert "all-reduce over 2 ranks" in hpc.run("cat /run/job.out").stdout

@@ -1,0 +1,163 @@
+"""The container add-on under a real Slurm. Enroot and Pyxis are stand-ins, so no container runs."""
+
+import hashlib
+import os
+
+import pytest
+
+from constructs_lib import Containers
+from tests.addons.booting import boot, give_the_image_containers, installed, set_hardware
+from tests.example import small_cluster
+from tests.rig.slurm import CPU_NODES, GPU_NODES, pytorch_python
+
+pytestmark = pytest.mark.e2e
+
+LAUNCHERS = ["in-container", "with-ranks"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    cluster = small_cluster()
+    Containers(cluster.node.scope, "Containers", cluster=cluster)
+    return cluster
+
+
+@pytest.fixture(scope="module")
+def hpc(slurm, cluster):
+    give_the_image_containers(slurm)
+    slurm.run("mkdir -p /run/no-driver; mount --bind /run/no-driver /sys/module")
+    boot(slurm, cluster)
+    return slurm
+
+
+def variables(hpc, options, launcher, names, **env):
+    line = "echo " + " ".join(f"${{{name}:--}}" for name in names.split())
+    done = hpc.run(["srun", *options.split(), launcher, "sh", "-c", line], user="alice", env=env)
+    return sorted(line.split() for line in done.stdout.splitlines())
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    ("layout", "tasks"), [("1", [1]), ("1(x2)", [1, 1]), ("2,1", [2, 1]), ("2(x2),1", [2, 2, 1]), ("4(x3)", [4, 4, 4])]
+)
+def test_each_task_has_its_ranks_in_any_layout(hpc, launcher, layout, tasks):
+    options = f"--nodes={len(tasks)} --ntasks={sum(tasks)} --exclusive --nodelist={','.join(CPU_NODES[: len(tasks)])}"
+    names = (
+        "RANK LOCAL_RANK LOCAL_WORLD_SIZE SLURMD_NODENAME SLURM_STEP_TASKS_PER_NODE WORLD_SIZE MASTER_ADDR MASTER_PORT"
+    )
+    rows = sorted(variables(hpc, options, launcher, names), key=lambda row: int(row[0]))
+    places = [(local, count, node) for node, count in zip(CPU_NODES, tasks, strict=False) for local in range(count)]
+    port = rows[0][-1]
+    assert rows == [
+        list(map(str, [rank, *place, layout, sum(tasks), CPU_NODES[0], port])) for rank, place in enumerate(places)
+    ]
+    assert 20000 <= int(port) < 30000
+
+
+def test_steps_of_one_job_have_their_own_master_and_port(hpc):
+    step = "srun -N1 -n1 -w {} with-ranks sh -c 'echo $MASTER_ADDR $MASTER_PORT $WORLD_SIZE'"
+    script = "; ".join(step.format(node) for node in CPU_NODES[1:])
+    first, second = map(str.split, hpc.run(["salloc", "-N3", "sh", "-c", script], user="alice").stdout.splitlines())
+    assert (first[::2], second[::2]) == ([CPU_NODES[1], "1"], [CPU_NODES[2], "1"])
+    assert first[1] != second[1]
+
+
+def test_a_node_whose_name_does_not_resolve_is_given_by_its_address(hpc):
+    hpc.write("/usr/local/sbin/getent", "#!/bin/sh\nexit 2\n", node=CPU_NODES[2])
+    assert variables(hpc, f"-w {CPU_NODES[2]}", "with-ranks", "MASTER_ADDR") == [["127.0.0.1"]]
+    hpc.run(f"rm /run/nodes/{CPU_NODES[2]}/usr/local/sbin/getent")
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_two_processes_all_reduce_from_the_variables_alone(hpc, launcher):
+    example = "/opt/slurm/share/pcluster-cdk/all_reduce.py"
+    done = hpc.run(["srun", "-N2", launcher, pytorch_python(), example], env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=120)
+    assert "all-reduce over 2 ranks with gloo" in done.stdout
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    ("instance_type", "efas", "expected"),
+    [
+        ("p4de.24xlarge", 4, "efa 1"),
+        ("p4de.24xlarge", 0, "- -"),
+        ("g4dn.12xlarge", 1, "efa -"),
+        ("c6i.large", 0, "- -"),
+    ],
+)
+def test_efa_is_set_up_for_the_node(hpc, launcher, instance_type, efas, expected):
+    set_hardware(hpc, GPU_NODES[0], instance_type, efas=efas)
+    found = variables(hpc, f"-p gpu -w {GPU_NODES[0]}", launcher, "FI_PROVIDER FI_EFA_USE_DEVICE_RDMA")
+    assert found == [expected.split()]
+
+
+def test_what_the_job_or_its_image_sets_stands(hpc):
+    env = {"MASTER_PORT": "1234", "IMAGE_ENVIRONMENT": "PYTORCH_VERSION=2.7 NCCL_SOCKET_IFNAME=ens5"}
+    names = "MASTER_PORT PYTORCH_VERSION NCCL_SOCKET_IFNAME RANK"
+    assert variables(hpc, "", "in-container", names, **env) == [["1234", "2.7", "ens5", "0"]]
+
+
+def test_a_gpu_image_asks_for_gpus_only_where_there_is_a_driver(hpc):
+    set_hardware(hpc, GPU_NODES[0], "g4dn.xlarge", has_driver=True)
+    image = {"IMAGE_ENVIRONMENT": "NVIDIA_VISIBLE_DEVICES=all"}
+    for options, expected in (("-p cpu", "void"), (f"-p gpu -w {GPU_NODES[0]}", "all")):
+        assert variables(hpc, options, "in-container", "NVIDIA_VISIBLE_DEVICES", **image) == [[expected]]
+
+
+def test_shared_file_systems_are_mounted_inside_but_not_pclusters_own(hpc):
+    kinds = {"/": "ext4", "/home": "nfs4", "/opt/intel": "nfs4", "/my\\040data": "lustre", "/opt/slurm-jobs": "nfs"}
+    hpc.write("/run/fake-proc/mounts", "".join(f"server {path} {kind} rw 0 0\n" for path, kind in kinds.items()))
+    hook = "ENROOT_MOUNTS=/run/fstab ENROOT_ENVIRON=/dev/null /etc/enroot/hooks.d/40-pcluster-cdk-node.sh"
+    lines = hpc.run(["unshare", "--mount", "sh", "-c", f"mount --bind /run/fake-proc /proc && {hook}; cat /run/fstab"])
+    assert [line.split()[:2] for line in lines.stdout.splitlines()] == [
+        [path, path] for path in ("/home", "/my\\040data", "/opt/slurm-jobs")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scratch", "disk"), [("ext4", "/run/scratch"), ("lustre", "/var/lib/enroot"), ("", "/var/lib/enroot")]
+)
+def test_a_second_user_has_paths_of_their_own_on_a_local_disk(hpc, cluster, scratch, disk):
+    hpc.write("/usr/local/bin/findmnt", f"#!/bin/sh\necho {scratch}\n")
+    boot(hpc, cluster)
+    # As Enroot reads its config and makes its directories.
+    make = 'umask 077; grep -E "(RUNTIME|DATA|CACHE)_PATH" /etc/enroot/enroot.conf | while read -r _ value; do'
+    make += ' path=$(eval echo "$value"); mkdir -p "$path"; touch "$path/file"; echo "$path"; done'
+    alice, bob = (hpc.run(make, user=user).stdout.split() for user in ("alice", "bob"))
+    assert len({*alice, *bob}) == 6
+    assert all(path.startswith(f"{disk}/") for path in alice[1:])
+    assert hpc.run("realpath /var/lib/pyxis").stdout == f"{disk}/pyxis\n"
+
+
+def test_a_second_run_changes_nothing_and_removing_the_add_on_turns_pyxis_off(hpc, cluster):
+    before = installed(hpc)
+    boot(hpc, cluster)
+    assert installed(hpc) == before
+    assert hpc.run("cat /opt/slurm/etc/plugstack.conf.d/*").stdout.startswith("optional /usr/local/lib/slurm/")
+    boot(hpc, small_cluster())
+    assert hpc.run("ls /opt/slurm/etc/plugstack.conf.d; srun true").stdout == ""
+    boot(hpc, cluster)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="NVIDIA's packages are pinned for x86_64 only")
+@pytest.mark.parametrize(("system", "kind", "installer"), [("ubuntu", "deb", "dpkg"), ('"amzn"', "rpm", "rpm")])
+def test_nvidias_packages_are_installed_only_if_they_are_the_pinned_ones(hpc, cluster, system, kind, installer):
+    hpc.run("mkdir -p /run/no-driver/nvidia; rm -f /etc/os-release /run/installed")
+    hpc.write("/etc/os-release", f"ID={system}\n")
+    hpc.write(f"/usr/local/bin/{installer}", '#!/bin/sh\necho "$2" >/run/installed\n')
+    hpc.write(f"/run/internet/cli.{kind}", "genuine")
+    outcomes = []
+    for pinned in (b"another", b"genuine"):
+        pins = "".join(f"{hashlib.sha256(pinned).hexdigest()} {each}/any/cli.{each}\n" for each in ("deb", "rpm"))
+        output = boot(hpc, cluster, replacing={"nvidia-packages.txt": pins}).stdout
+        outcomes.append(("was not installed" in output, hpc.run("cat /run/installed", check=False).stdout))
+    hpc.run("rmdir /run/no-driver/nvidia")
+    assert outcomes == [(True, ""), (False, f"cli.{kind}\n")]
+
+
+def test_an_image_without_pyxis_is_named_as_the_cause(hpc, cluster):
+    hpc.run("rm /usr/local/lib/slurm/spank_pyxis.so")
+    done = boot(hpc, cluster, check=False)
+    give_the_image_containers(hpc)
+    boot(hpc, cluster)
+    assert "enable-containers.sh failed with status 1. Its last lines: This node's image has no" in done.stdout
