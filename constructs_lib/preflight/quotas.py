@@ -107,7 +107,7 @@ def _compare(survey: Survey, quota: dict[str, Any], demands: list[_Demand]) -> N
         effect = f"Nodes fail to start below {least}" if is_fatal else "Jobs beyond the quota wait forever"
         message = (
             f"The quota {quota['QuotaName']!r} ({quota['QuotaCode']}) is {quota['Value']:g} vCPUs in "
-            f"{survey.account.region}, and the largest fleet takes {most}. {effect}. Ask for {most}, or use fewer nodes."
+            f"{survey.account.region}, and the largest fleet takes {most}. {effect}. Ask for {most}, or use fewer."
         )
         survey.add(
             max(demands, key=lambda each: each.most).resource, (error if is_fatal else warning)("quota", message)
