@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     except CallError as failure:
         return failure.report("connect")
     sys.stdout.flush()
-    os.execvp(command[0], command)
+    return os.execvp(command[0], command)
 
 
 def _command(arguments: argparse.Namespace) -> list[str]:

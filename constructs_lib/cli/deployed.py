@@ -71,7 +71,7 @@ def stacks(account: "Account", name: str | None = None) -> list[dict[str, Any]]:
 
 def cluster_stack(account: "Account", name: str) -> ClusterStack | None:
     """The stack that pcluster made for the cluster of this name, if there is one."""
-    return next((stack for stack in map(ClusterStack.read, stacks(account, name)) if stack.version), None)
+    return next((stack for stack in map(ClusterStack.read, stacks(account, name)) if _is_cluster(stack)), None)
 
 
 def only_cluster(account: "Account") -> str:
@@ -95,6 +95,9 @@ def no_such_cluster(account: "Account", name: str) -> CallError:
 
 
 def _cluster_names(account: "Account") -> list[str]:
-    # A cluster's nested stacks have its tags too.
-    roots = (ClusterStack.read(each) for each in stacks(account) if not each.get("ParentId"))
-    return sorted(stack.name for stack in roots if stack.version and stack.status != "DELETE_COMPLETE")
+    return sorted(stack.name for stack in map(ClusterStack.read, stacks(account)) if _is_cluster(stack))
+
+
+def _is_cluster(stack: ClusterStack) -> bool:
+    # A cluster's nested stacks have its tags too, and pcluster's image builds have its version's.
+    return stack.tags.get("parallelcluster:cluster-name") == stack.name and stack.status != "DELETE_COMPLETE"

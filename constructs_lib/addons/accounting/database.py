@@ -24,7 +24,7 @@ from ...support.removal import KEEP, checked_removal_policy, keep_with
 from ...support.reporting import report
 
 #: A long-term support release. Deployed databases hold it, so no release of the library may move it.
-ENGINE_VERSION = "8.0.mysql_aurora.3.10.6"
+ENGINE_VERSION = "8.0.mysql_aurora.3.10.5"
 _ENGINE = "aurora-mysql"
 _VERSION_FORM = re.compile(r"(8\.\d+)\.mysql_aurora\.\d+(\.\d+)+")
 _PORT = 3306
@@ -94,7 +94,7 @@ class AccountingDatabase(MysqlServer):
         scope: The parent construct.
         id: The construct's id.
         network: It must have two zones. The database is in the first two, and open to the network's nodes.
-        engine_version: A new one is applied in place. Default: ``8.0.mysql_aurora.3.10.6``, in every release.
+        engine_version: A new one is applied in place. Default: ``8.0.mysql_aurora.3.10.5``, in every release.
         max_capacity_acu: How far it scales up from 0.5, in Aurora capacity units of about 2 GiB. Default: 4.
         backup_retention_days: How far back it can be restored, from 1 to 35. Default: 30.
         kms_key: Encrypts the data. Changing it replaces the database. Default: AWS's key for RDS.
@@ -287,9 +287,9 @@ def _secret_findings(secret: Any) -> Iterator[Finding]:
         yield error("accounting-secret", f"password_secret is not a Secrets Manager secret. {fix}")
         return
     resource = secret.node.default_child
-    generator = resource.generate_secret_string if isinstance(resource, secretsmanager.CfnSecret) else None
+    generator: Any = resource.generate_secret_string if isinstance(resource, secretsmanager.CfnSecret) else None
     if isinstance(resource, secretsmanager.CfnSecretTargetAttachment) or getattr(
-        generator, "secret_string_template", 0
+        generator, "secret_string_template", False
     ):
         yield error(
             "accounting-secret",

@@ -1,1 +1,1 @@
-"""A cluster's metrics, dashboard and alarms. ``node/`` runs on the nodes, with the standard library and boto3."""
+"""A cluster's metrics, dashboard and alarms."""

@@ -105,7 +105,13 @@ class ClusterMonitoring(ClusterMetrics):
         gpu_queues = subjects.gpu_queues if self._gpu_metrics else []
         for queue in gpu_queues:
             self._cluster.add_script(self._publisher("gpu_metrics.py", queue), queues=[queue])
-        if self._head_node_metrics:
+        if self._head_node_metrics and not self._cluster.has_boot_stub:
+            message = f"{self._cluster.node.path} has no boot stub, so its head node cannot be given the publisher."
+            report(
+                self,
+                [error("boot-stub", f"{message} Pass head_node_metrics=False, or boot_stub=True to a new cluster.")],
+            )
+        elif self._head_node_metrics:
             script = self._publisher("head_node_metrics.py", _PCLUSTER_LOGS, *subjects.mount_dirs)
             self._cluster.add_script(script, head_node=True)
         if gpu_queues or self._head_node_metrics:
@@ -187,9 +193,7 @@ class ClusterMonitoring(ClusterMetrics):
         self._no_capacity_alarm(failures, _Missing.NOT_BREACHING)
 
     def _no_capacity_alarm(self, failures: cloudwatch.Metric, missing: cloudwatch.TreatMissingData) -> None:
-        text = (
-            "nodes cannot be launched for want of capacity. The head node's slurm_resume and clustermgtd logs say why."
-        )
+        text = "nodes fail to launch for want of capacity. The head node's slurm_resume and clustermgtd logs say why."
         self._alarm("NoCapacity", text, failures, missing)
 
     def _alarm(

@@ -18,6 +18,7 @@ from . import (
     compute,
     control,
     custom_resources,
+    databases,
     file_systems,
     head_node,
     iam,
@@ -45,7 +46,7 @@ def main(settings):
     threading.Thread(target=end_with_parent, args=[settings["directory"]], daemon=True).start()
     for part in (stack_api, custom_resources, network, compute, images, file_systems, image_builder, iam, small_gaps):
         part.install()
-    for part in (layers, head_node, login_nodes, authorization, control):
+    for part in (databases, layers, head_node, login_nodes, authorization, control):
         part.install()
     for version, site_packages in settings["pcluster"].items():
         layers.publish(version, site_packages)

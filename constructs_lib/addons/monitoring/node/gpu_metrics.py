@@ -1,6 +1,6 @@
 """Publishes a compute node's GPU metrics, for its queue and for the whole cluster.
 
-Usage: gpu_metrics.py CLUSTER_NAME QUEUE
+Arguments: CLUSTER_NAME QUEUE
 """
 
 import re
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from publishing import Samples, output_of
+from .publishing import Samples, output_of
 
 _FIELDS = "utilization.gpu,memory.used,memory.total,temperature.gpu,ecc.errors.uncorrected.volatile.total"
 _IDLE_BELOW_PERCENT = 5

@@ -1,6 +1,6 @@
 """Publishes what the head node knows: Slurm's queues, the fleet's state, failed launches and space on the mounts.
 
-Usage: head_node_metrics.py CLUSTER_NAME PCLUSTER_LOG_DIRECTORY [MOUNT_DIR]...
+Arguments: CLUSTER_NAME PCLUSTER_LOG_DIRECTORY [MOUNT_DIR]...
 
 What cannot be measured is left out, never sent as zero.
 """
@@ -15,7 +15,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from publishing import Samples, output_of
+from .publishing import Samples, output_of
 
 # Longer than the ten minutes for which pcluster stops trying after a failure, so that the alarm does not flap.
 _LAUNCH_WINDOW = timedelta(minutes=15)

@@ -20,16 +20,17 @@ fi
 region=$(sed -n 's/^cfn_region=//p' /etc/parallelcluster/cfnconfig)
 proxy=$(sed -n 's/^cfn_proxy=//p' /etc/parallelcluster/cfnconfig)
 
-mkdir -p "$home"
-cat publishing.py >"$home/publishing.py"
-cat "$publisher" >"$home/$publisher"
+mkdir -p "$home/node"
+cat publishing.py >"$home/node/publishing.py"
+cat "$publisher" >"$home/node/$publisher"
 {
+  echo "cd $home"
   echo 'export PATH=/opt/slurm/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'
   printf 'export AWS_DEFAULT_REGION=%q\n' "$region"
   if [[ ${proxy:-NONE} != NONE ]]; then
     printf 'export https_proxy=%q\n' "$proxy"
   fi
-  printf '%q ' exec "$python" -B "$home/$publisher" "$@"
+  printf '%q ' exec "$python" -B -m "node.${publisher%.py}" "$@"
   echo
 } >"$home/run"
 
