@@ -25,7 +25,7 @@ _GROUP_ARN = re.compile(r"arn:[a-z-]+:resource-groups:[a-z0-9-]+:[0-9]{12}:group
 
 
 class CapacityReservationGroup(CapacityTarget):
-    """Several reservations that one queue uses as one. Members come and go with no node replaced.
+    """Several reservations that one queue uses as one.
 
     When all of them are taken, EC2 launches further nodes on demand.
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from constructs_lib.config.facts import SubnetFacts
+from constructs_lib.config.facts import FileSystemFacts, SubnetFacts
 from constructs_lib.config.rules import RULES, check
 from constructs_lib.config.versions import KNOWN_VERSIONS, NEWEST_VERSION
 from tests.config.documents import FACTS, REMOVED, TOKEN, changed, image, reservation
@@ -49,6 +49,13 @@ def subnet(**facts):
     return {"facts": {"subnets": {"subnet-0000000a": SubnetFacts(**facts)}}}
 
 
+def grouped(count):
+    arn = "arn:aws:resource-groups:us-east-1:123456789012:group/pool"
+    facts = {"reservations": {}, "reservation_groups": {arn: reservation("Pool", instance_count=count)}}
+    return {f"{TRAIN}.CapacityReservationTarget": {"CapacityReservationResourceGroupArn": arn}, "facts": facts}
+
+
+FAR_LUSTRE = {"facts": {"file_systems": {"fs-0123456789abcdef0": FileSystemFacts(label="Data", zone="us-east-1b")}}}
 BLOCK = {f"{TRAIN}.CapacityType": "CAPACITY_BLOCK"} | reserved(capacity_block=True)
 BATCH_QUEUE = {
     "Name": "batch",
@@ -237,6 +244,11 @@ MISTAKES = [
         "not in queue 'cpu'",
         {f"{CPU}.ComputeSettings.LocalStorage.RootVolume.Encrypted": False},
     ),
+    ("lustre-across-zones", "reach Data in us-east-1b", EXISTING_LUSTRE | FAR_LUSTRE),
+    ("reservation-group-size", "The rest launch outside it", grouped(3)),
+    ("reservation-group-size", "The rest bill unused", grouped(5)),
+    ("subnet-full", "need 130 addresses", subnet(cidr="10.0.0.0/25") | {"version": "3.15.1"}),
+    ("subnet-small", "where there are 123", subnet(cidr="10.0.0.0/25") | {f"{SMALL}.MaxCount": 118}),
     ("volume-iops", "from 3000 to 16000", {f"{ROOT}.Iops": 2000}),
     ("volume-size", "to 16384", {f"{ROOT}.Size": 20000}),
     ("volume-throughput", "needs 4000 IOPS", {f"{ROOT}.Throughput": 1000}),

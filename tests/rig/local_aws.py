@@ -198,6 +198,10 @@ class LocalAws(Emulator):
         """Write the fleet's state, as an operator's request or the head node's protected mode would."""
         self.control("set_fleet_state", name=cluster_name, state=state)
 
+    def set_reservation(self, reservation_id, **fields):
+        """Change what EC2 says of a reservation, such as its `State`. With no fields, EC2 forgets it."""
+        self.control("set_reservation", reservation_id=reservation_id, **fields)
+
     def set_cloudformation_behaviour(self, *, retry_deletes_first=True, failed_replacement_is_deleted=True):
         """Choose between the readings of what AWS leaves undocumented. docs/testing.md describes both."""
         self.control(

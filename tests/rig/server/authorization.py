@@ -118,7 +118,18 @@ def _cloudwatch(action, resource, params):
     yield action, resource, {"cloudwatch:namespace": params["Namespace"]} if "Namespace" in params else {}
 
 
-CHECKS = {"monitoring": _cloudwatch, "cloudformation": _cloudformation, "ec2": _ec2, "ssm": _ssm, "iam": _iam}
+def _fsx(action, resource, params):
+    yield action, arn("fsx", f"file-system/{params['FileSystemId']}") if "FileSystemId" in params else resource, {}
+
+
+CHECKS = {
+    "fsx": _fsx,
+    "monitoring": _cloudwatch,
+    "cloudformation": _cloudformation,
+    "ec2": _ec2,
+    "ssm": _ssm,
+    "iam": _iam,
+}
 
 
 def emit_logs(original, function, *args, **kwargs):
@@ -143,7 +154,7 @@ def install():
 
     @replaces(app, "_dispatch_service_request")
     async def remember_parameters(original, method, path, headers, body, query, request_id):
-        if headers.get("x-amz-target", "").startswith(("AmazonSSM.", "GraniteServiceVersion")):
+        if headers.get("x-amz-target", "").startswith(("AmazonSSM.", "AWSSimbaAPIService", "GraniteServiceVersion")):
             _parameters.set(json.loads(body))
         else:
             found = app._routing_params(method, path, headers, body, query)

@@ -117,6 +117,14 @@ def cancel_reservation(reservation_id):
     _reservations[reservation_id].update(State="cancelled", TotalInstanceCount=0, AvailableInstanceCount=0)
 
 
+def set_reservation(reservation_id, **fields):
+    """What AWS does to a reservation as time passes. With no fields, EC2 has forgotten it."""
+    if fields:
+        _reservations[reservation_id].update(fields)
+    else:
+        del _reservations[reservation_id]
+
+
 def create_reservation_by_call(request):
     names = ["InstanceType", "InstancePlatform", "InstanceCount", "InstanceMatchCriteria", "PlacementGroupArn"]
     props = {
@@ -129,6 +137,18 @@ def describe_reservations(request):
     wanted = request.list("CapacityReservationId") or _reservations
     found = [find(_reservations, key, "InvalidCapacityReservationId.NotFound") for key in wanted]
     return {"CapacityReservations": [r for r in found if request.matches({"state": r["State"]}, tag_map(r["Tags"]))]}
+
+
+def create_key_pair(request):
+    name = request.get("KeyName")
+    ec2._key_pairs[name] = {"KeyName": name, "KeyType": request.get("KeyType", "rsa"), "KeyPairId": new_id("key")}
+    return {"KeyName": name}
+
+
+def describe_key_pairs(request):
+    names = request.list("KeyName") or ec2._key_pairs
+    pairs = [find(ec2._key_pairs, name, "InvalidKeyPair.NotFound") for name in names]
+    return {"KeyPairs": [{"KeyName": pair["KeyName"], "KeyType": pair.get("KeyType", "rsa")} for pair in pairs]}
 
 
 def run_instances(request):
@@ -188,6 +208,8 @@ def install():
     serve("DescribeInstanceTypeOfferings", describe_offerings)
     serve("CreateCapacityReservation", create_reservation_by_call)
     serve("DescribeCapacityReservations", describe_reservations)
+    serve("CreateKeyPair", create_key_pair)
+    serve("DescribeKeyPairs", describe_key_pairs)
     serve("RunInstances", run_instances)
     resource_type("AWS::EC2::PlacementGroup", create=create_placement_group, delete=delete_placement_group)
     resource_type(

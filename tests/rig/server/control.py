@@ -6,7 +6,7 @@ import json
 from ministack import app
 from ministack.services import s3
 
-from . import authorization, custom_resources, head_node, image_builder, stack_operations
+from . import authorization, compute, custom_resources, head_node, image_builder, stack_operations
 from .small_gaps import documents
 from .stack_api import VIRTUAL_HOSTED
 from .support import replaces
@@ -17,6 +17,7 @@ CONTROLS = {
     "set_cluster": lambda name, **values: vars(head_node.clusters[name]).update(values),
     "cluster": lambda name: dataclasses.asdict(head_node.clusters[name]),
     "set_fleet_state": head_node.write_fleet,
+    "set_reservation": compute.set_reservation,
     "set_behaviour": stack_operations.behaviour.update,
     "denied_calls": lambda: authorization.denied,
     "custom_resource_requests": lambda: custom_resources.sent,

@@ -104,8 +104,16 @@ DESCRIPTIONS = {
 }
 
 
+def update_by_call(request):
+    file_system = _file_systems[request["FileSystemId"]]
+    file_system["LustreConfiguration"].update(request["LustreConfiguration"])
+    return json_response({"FileSystem": file_system})
+
+
 async def handle_request(method, path, headers, body, query):
     action = headers["x-amz-target"].rpartition(".")[2]
+    if action == "UpdateFileSystem":
+        return update_by_call(json.loads(body))
     if action not in DESCRIPTIONS:
         return error_response_json("UnsupportedOperation", f"The local AWS rig has no fsx:{action}", 400)
     store, asked, answered, missing = DESCRIPTIONS[action]

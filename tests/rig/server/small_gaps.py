@@ -1,7 +1,9 @@
 """Types that need only a record, and a bucket that keeps its tags and refuses to be deleted while it holds objects."""
 
 from ministack.services import s3
+from ministack.services.cloudformation import provisioners
 
+from . import resource_groups
 from .support import AwsError, arn, handlers_of, replaces, resource_type, tag_map
 
 documents = {}
@@ -30,7 +32,14 @@ def _record(name, name_property, service, arn_prefix):
 def install():
     resource_type("AWS::SSM::Document", create=create_document, update=update_document, delete=documents.pop)
     _record("AWS::CloudWatch::CompositeAlarm", "AlarmName", "cloudwatch", "alarm:")
-    _record("AWS::ResourceGroups::Group", "Name", "resource-groups", "group/")
+    _record("AWS::EC2::EIPAssociation", "AllocationId", "ec2", "elastic-ip/")
+    resource_groups.install()
+
+    @replaces(provisioners, "_cw_metric_alarm_record")
+    def alarm_record(original, name, props):
+        """No alarm is ever evaluated, so one on an expression is recorded under its first metric."""
+        metrics = [query["MetricStat"]["Metric"] for query in props.get("Metrics", []) if "MetricStat" in query]
+        return original(name, {**props, **metrics[0], "Metrics": None} if metrics else props)
 
     def with_tags(result, props):
         s3._bucket_tags[result[0]] = tag_map(props.get("Tags"))

@@ -1,0 +1,331 @@
+"""The command against an account in which all is well, but for one thing at a time."""
+
+import copy
+import json
+import subprocess
+import sys
+from functools import cache
+
+import boto3
+import pytest
+from aws_cdk import App, CfnParameter, Environment, Stack, Stage
+from aws_cdk import aws_ec2 as ec2
+
+from constructs_lib import (
+    CapacityReservation,
+    CapacityReservationGroup,
+    ClusterImage,
+    ClusterNetwork,
+    ImagePipeline,
+    SlurmQueue,
+)
+from constructs_lib.cli.main import main
+from tests.example import small_cluster
+from tests.preflight.mock_aws import MockAws, RefusalError
+from tests.rig.toolchain import ROOT
+from tests.synth import new_network
+
+ACCOUNT, SUBNET, AMI, BLOCK = "111111111111", "subnet-0000000a", "ami-0000000a", "cr-0000000a"
+GROUP = f"arn:aws:resource-groups:us-east-1:{ACCOUNT}:group/pool"
+QUOTAS = {"Standard": "L-1216C47A", "G": "L-DB2E81BA", "P": "L-417A185B", "Standard Spot": "L-34B43A08"}
+NAT = {"DestinationCidrBlock": "0.0.0.0/0", "NatGatewayId": "nat-1", "State": "active"}
+SCHEDULED = {
+    "CapacityReservationId": BLOCK,
+    "InstanceType": "p5.48xlarge",
+    "InstancePlatform": "Linux/UNIX",
+    "AvailabilityZone": "us-east-1b",
+    "State": "scheduled",
+    "ReservationType": "capacity-block",
+    "TotalInstanceCount": 0,
+    "EndDate": "2099-01-01T11:30:00Z",
+    "Tags": [{"Key": "aws:ec2capacityreservation:incrementalRequestedQuantity", "Value": "2"}],
+}
+MEMBER = SCHEDULED | {"CapacityReservationId": "cr-0000000b", "InstanceType": "c6i.xlarge", "State": "active"}
+IMAGE = {
+    "ImageId": AMI,
+    "State": "available",
+    "Architecture": "x86_64",
+    "RootDeviceName": "/dev/sda1",
+    "BlockDeviceMappings": [{"DeviceName": "/dev/sda1", "Ebs": {"VolumeSize": 100}}],
+    "Tags": [
+        {"Key": "parallelcluster:os", "Value": "ubuntu2204"},
+        {"Key": "parallelcluster:version", "Value": "3.16.1"},
+    ],
+}
+
+
+def quotas(**values):
+    """An empty page, and then a page for each."""
+    listed = [{"QuotaCode": code, "QuotaName": name, "Value": values.get(name, 5000)} for name, code in QUOTAS.items()]
+    return {"ListServiceQuotas": [{"Quotas": []}, *({"Quotas": [quota]} for quota in listed)]}
+
+
+def offerings(**zones):
+    def pages(request):
+        letters = zones.get(request["Filter.1.Value.1"].partition(".")[0], "ab")
+        return [{}, *({"InstanceTypeOfferings": [{"Location": f"us-east-1{letter}"}]} for letter in letters)]
+
+    return {"DescribeInstanceTypeOfferings": pages}
+
+
+def routes(*own):
+    main_table = {"RouteTableId": "rtb-main", "Associations": [{"Main": True}], "Routes": [NAT]}
+    table = {"RouteTableId": "rtb-own", "Associations": [{"SubnetId": SUBNET}], "Routes": list(own)}
+    return {"DescribeRouteTables": [{"RouteTables": [main_table]}, {"RouteTables": [table]}]}
+
+
+def block(**fields):
+    found = {BLOCK: SCHEDULED | fields, "cr-0000000b": MEMBER}
+    return {
+        "DescribeCapacityReservations": lambda asked: {
+            "CapacityReservations": [found[asked["CapacityReservationId.1"]]]
+        }
+    }
+
+
+def image(**fields):
+    return {"DescribeImages": {"Images": [IMAGE | fields]}}
+
+
+def subnet(**fields):
+    usual = {"SubnetId": SUBNET, "VpcId": "vpc-1", "AvailabilityZone": "us-east-1b", "CidrBlock": "10.0.0.0/20"}
+    return {"DescribeSubnets": {"Subnets": [usual | fields]}}
+
+
+def dns(hostnames=True):
+    return {"DescribeVpcAttribute": {"EnableDnsSupport": {"Value": True}, "EnableDnsHostnames": {"Value": hostnames}}}
+
+
+ZONES = [{"ZoneName": "us-east-1a", "ZoneId": "use1-az1"}, {"ZoneName": "us-east-1b", "ZoneId": "use1-az4"}]
+WELL = {
+    "GetCallerIdentity": {"Account": ACCOUNT},
+    "DescribeAvailabilityZones": {"AvailabilityZones": ZONES},
+    "ListGroupResources": [{"Resources": []}, {"Resources": [{"Identifier": {"ResourceArn": "arn:/cr-0000000b"}}]}],
+    "GetParameter": {"Parameter": {"Value": AMI}},
+    "HeadObject": {},
+    **quotas() | offerings() | routes(NAT) | block() | image() | subnet() | dns(),
+}
+
+
+@pytest.fixture(scope="module")
+def assembly(tmp_path_factory):
+    app = App(outdir=str(tmp_path_factory.mktemp("cdk.out")))
+    stack = Stack(Stage(app, "Imported", env=Environment(account=ACCOUNT, region="us-east-1")), "Hpc")
+    vpc = ec2.Vpc.from_vpc_attributes(
+        stack, "Vpc", vpc_id="vpc-1", availability_zones=["us-east-1b"], private_subnet_ids=[SUBNET]
+    )
+    bought = CapacityReservation.from_capacity_block_id(
+        stack,
+        "Block",
+        reservation_id=BLOCK,
+        instance_type="p5.48xlarge",
+        instance_count=2,
+        availability_zone="use1-az4",
+        end_date="2099-01-01T12:30:00+01:00",
+    )
+    pool = CapacityReservationGroup.from_group_arn(
+        stack, "Pool", group_arn=GROUP, instance_types=["c6i.xlarge"], instance_count=2, availability_zones=["use1-az4"]
+    )
+    queues = [
+        SlurmQueue(name="block", reservation=bought),
+        SlurmQueue(name="pool", reservation=pool),
+        SlurmQueue(name="infer", instance_types=["g5.12xlarge"], max_count=10),
+        SlurmQueue(name="spot", instance_types=["c6i.xlarge", "c5.xlarge"], spot=True),
+    ]
+    own_image = ClusterImage.from_ami(AMI, os="ubuntu2204", pcluster_version="3.16.1")
+    small_cluster(ClusterNetwork.from_vpc(stack, "Network", vpc=vpc), queues=queues, image=own_image)
+
+    stage = Stage(app, "Owned")
+    network = new_network(Stack(stage, "Data"))
+    stack = Stack(stage, "Hpc")
+    CapacityReservation(stack, "Gpus", network=network, instance_type="p4d.24xlarge", instance_count=4)
+    CapacityReservation(
+        Stack(Stage(app, "Late"), "Hpc"),
+        "Gpus",
+        network=(late := new_network(Stack(app.node.find_child("Late"), "Data"))),
+        instance_type=CfnParameter(late, "Type").value_as_string,
+        instance_count=1,
+    )
+    ImagePipeline(stack, "Images", network=network, os="ubuntu2204", pcluster_version="3.16.1")
+    return app.synth().directory
+
+
+@pytest.fixture(scope="module")
+def server():
+    mock = MockAws()
+    yield mock
+    mock.shutdown()
+    mock.server_close()
+
+
+@cache
+def one_session(session_class=boto3.Session, **arguments):
+    """Making a session and its clients is most of a run's time."""
+    session = session_class(**arguments)
+    session.client = cache(session.client)
+    return session
+
+
+@pytest.fixture
+def preflight(assembly, server, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    monkeypatch.setattr(boto3, "Session", one_session)
+
+    def run(changes=(), *options, stacks=("Imported", "Owned")):
+        server.answers, server.calls = copy.copy(WELL) | dict(changes), []
+        status = main(["preflight", assembly, *options, *(f"--stack={each}" for each in stacks)])
+        out, err = capsys.readouterr()
+        return status, json.loads(out)["findings"] if "--json" in options else out + err
+
+    return run
+
+
+def test_a_sound_account_passes_through_every_page_and_is_only_read(preflight, server):
+    assert preflight() == (0, "0 errors, 0 warnings and 0 unanswered questions in 3 stacks.\n")
+    assert set(server.calls) == set(WELL)
+    assert all(call.startswith(("Describe", "Get", "List", "Head")) for call in server.calls)
+    assert server.calls.count("ListServiceQuotas") == 1 + len(QUOTAS)
+
+
+ENDPOINTS = [
+    {"ServiceName": f"com.amazonaws.us-east-1.{name}", "State": "available", "PrivateDnsEnabled": name != "logs"}
+    for name in ("s3", "dynamodb", "ec2", "cloudformation", "logs")
+]
+GATEWAY = {"DestinationCidrBlock": "0.0.0.0/0", "GatewayId": "igw-1"}
+MISTAKES = [
+    ("error type-not-offered", "g5.12xlarge is not offered in us-east-1b. It is in us-east-1a", offerings(g5="a")),
+    ("error type-not-offered", "p4d.24xlarge is not offered in us-east-1b. No zone", offerings(p4d="")),
+    ("error zone-missing", "no zone use1-az4", {"DescribeAvailabilityZones": {"AvailabilityZones": ZONES[:1]}}),
+    ("warning quota", "is 96 vCPUs in us-east-1, and the largest fleet takes 480", quotas(G=96)),
+    ("error quota", "fail to start below 48", quotas(G=0)),
+    ("error quota", "fail to start below 384", quotas(P=192)),
+    ("warning quota", "(L-34B43A08) is 8 vCPUs", quotas(**{"Standard Spot": 8})),
+    ("error reservation-state", "is expired", block(State="expired")),
+    ("warning reservation-state", "is payment-pending", block(State="payment-pending")),
+    (
+        "error reservation-declared",
+        "instance_type p5e.48xlarge, and the code says p5.48xlarge",
+        block(InstanceType="p5e.48xlarge"),
+    ),
+    ("error reservation-declared", "instance_count 1, and the code says 2", block(Tags=[], TotalInstanceCount=1)),
+    ("warning reservation-declared", "instance_count 8", block(TotalInstanceCount=8)),
+    ("warning reservation-declared", "end_date 2098", block(EndDate="2098-01-01T11:30:00Z")),
+    ("error reservation-declared", "placement_group_name theirs", block(PlacementGroupArn="arn:/theirs")),
+    ("error reservation-declared", "from_reservation_id()", block(ReservationType="default")),
+    ("error reservation-declared", "us-east-1a, and the code says use1-az4", block(AvailabilityZone="us-east-1a")),
+    ("error reservation-zone", "subnet of queue 'block' is in us-east-1a", subnet(AvailabilityZone="us-east-1a")),
+    ("error reservation-platform", "is for Windows", block(InstancePlatform="Windows")),
+    (
+        "error reservation-missing",
+        f"no {BLOCK}",
+        {"DescribeCapacityReservations": RefusalError("InvalidCapacityReservationId.NotFound")},
+    ),
+    ("error reservation-missing", "The group has no", {"ListGroupResources": {"Resources": []}}),
+    ("error subnet-missing", f"no {SUBNET}", {"DescribeSubnets": {"Subnets": []}}),
+    ("warning subnet-small", "where there are 11", subnet(CidrBlock="10.0.0.0/28")),
+    ("error vpc-dns", "enableDnsHostnames is off", dns(hostnames=False)),
+    ("error no-route", "is an internet gateway", routes(GATEWAY)),
+    (
+        "error no-route",
+        "endpoints for cloudformation, dynamodb",
+        routes(NAT | {"State": "blackhole"}) | {"DescribeVpcEndpoints": {}},
+    ),
+    ("error no-route", "endpoints for logs.", routes() | {"DescribeVpcEndpoints": {"VpcEndpoints": ENDPOINTS}}),
+    ("error image-missing", f"no usable {AMI}", {"DescribeImages": {"Images": []}}),
+    ("error architecture", f"its image {AMI} is arm64", image(Architecture="arm64")),
+    (
+        "error image-version",
+        "is for pcluster 3.14.2",
+        image(Tags=[{"Key": "parallelcluster:version", "Value": "3.14.2"}]),
+    ),
+    (
+        "error root-volume",
+        "at least 300",
+        image(BlockDeviceMappings=[{"DeviceName": "/dev/sda1", "Ebs": {"VolumeSize": 300}}]),
+    ),
+    ("warning image-untagged", "not known", image(Tags=[])),
+    (
+        "error image-missing",
+        "no SSM parameter /aws/service/deeplearning",
+        {"GetParameter": RefusalError("ParameterNotFound")},
+    ),
+    (
+        "error layer-missing",
+        "s3://us-east-1-aws-parallelcluster/parallelcluster/3.16.1/",
+        {"HeadObject": RefusalError("404")},
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "words", "changes"), MISTAKES, ids=[row[0] for row in MISTAKES])
+def test_a_mistake_is_found(preflight, kind, words, changes):
+    status, findings = preflight(changes, "--json")
+    assert kind in [f"{each['level']} {each['rule']}" for each in findings if words in each["message"]], findings
+    assert status == int(kind.startswith("error"))
+
+
+def test_a_finding_has_the_form_of_checks(preflight, assembly):
+    _, (finding,) = preflight(offerings(g5="a"), "--json")
+    assert list(finding) == ["level", "rule", "file", "line", "path", "message"]
+    where = "Imported/Hpc/Cluster Scheduling.SlurmQueues[2].ComputeResources[0].Instances[0].InstanceType"
+    assert (finding["file"], finding["path"]) == (assembly, where)
+    assert preflight(offerings(g5="a"), "--silence", "type-not-offered")[0] == 0
+
+
+@pytest.mark.parametrize("action", sorted(set(WELL) - {"GetCallerIdentity"}))
+def test_a_denied_question_is_unanswered_and_nothing_else(preflight, action):
+    status, findings = preflight({action: RefusalError("AccessDenied")}, "--json", "--strict")
+    assert (status, {each["rule"] for each in findings}) == (1, {"unanswered"})
+    assert all(f":{action} answered" in each["message"] for each in findings)
+
+
+def test_a_throttled_question_is_asked_again_and_at_last_is_unanswered(preflight):
+    answers = iter([RefusalError("RequestLimitExceeded")] * 2 + [WELL["DescribeSubnets"]])
+    assert preflight({"DescribeSubnets": lambda _: next(answers)}, "--json") == (0, [])
+
+    # The first page is not taken for the whole.
+    def second_page_fails(asked):
+        return RefusalError("TooManyRequestsException") if "NextToken" in asked else WELL["ListServiceQuotas"]
+
+    status, text = preflight({"ListServiceQuotas": second_page_fails})
+    assert (status, text.count("answered TooManyRequestsException")) == (0, 4)
+    assert "4 unanswered questions" in text
+
+
+def test_a_quota_that_is_not_listed_falls_back_on_the_default_and_then_is_unanswered(preflight):
+    defaults = {"Quotas": [{"QuotaCode": QUOTAS["G"], "QuotaName": "G", "Value": 0}]}
+    _, findings = preflight({"ListServiceQuotas": {"Quotas": []}, "ListAWSDefaultServiceQuotas": defaults}, "--json")
+    assert [each["rule"] for each in findings] == ["quota"] + ["unanswered"] * 3
+
+
+def test_what_only_the_deploy_knows_is_unanswered(preflight):
+    _, findings = preflight({}, "--json", stacks=["Late"])
+    assert [(each["rule"], "Only the deploy" in each["message"]) for each in findings] == [("unanswered", True)] * 2
+
+
+def test_another_accounts_stage_is_not_judged_by_this_one(preflight, server):
+    _, text = preflight({"GetCallerIdentity": {"Account": "222222222222"}}, stacks=["Imported"])
+    assert f"It is for the account {ACCOUNT}" in text
+    assert server.calls == ["GetCallerIdentity"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "words"),
+    [
+        ({"GetCallerIdentity": RefusalError("ExpiredToken")}, [], "answered ExpiredToken. Log in"),
+        ({}, ["--profile", "nobody"], "(nobody) could not be found"),
+        ({}, ["--stack", "Prod"], "No stack matches 'Prod'"),
+    ],
+)
+def test_a_call_that_can_ask_nothing_exits_with_2(preflight, changes, options, words):
+    status, text = preflight(changes, *options)
+    assert (status, words in text) == (2, True), text
+
+
+def test_without_boto3_it_names_the_extra(assembly):
+    script = "import sys; sys.modules['boto3'] = None; from constructs_lib.cli.main import main; sys.exit(main())"
+    result = subprocess.run(
+        [sys.executable, "-c", script, "preflight", assembly], capture_output=True, text=True, cwd=ROOT
+    )
+    assert (result.returncode, "pcluster-cdk[preflight]" in result.stderr) == (2, True)
