@@ -11,6 +11,7 @@ from ..config.findings import warning
 from ..config.tokens import is_unknown
 from ..config.zones import is_zone_id
 from ..network.node_network import NodeNetwork
+from ..support.arguments import require_types
 from ..support.fingerprint import fingerprint
 from ..support.policies import arn
 from ..support.removal import checked_removal_policy, keep_with
@@ -54,6 +55,7 @@ class CapacityReservation(ReservedCapacity):
         removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
     ) -> None:
         super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, end_date=end_date)
+        require_types(self.node.path, network=(network, NodeNetwork))
         zone = network.checked_zone(self, availability_zone)
         self._platform = instance_platform
         removal_policy = checked_removal_policy(self, removal_policy)

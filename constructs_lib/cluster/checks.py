@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from aws_cdk import Stack
 from constructs import Construct
 
-from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding, error
 from ..config.wording import listed, shown
 from .choices import FleetStop
@@ -26,14 +25,16 @@ def argument_findings(
     config: object, head_node: HeadNode | None, stop_fleet: object, *, adopt: bool | str, cluster_name: str | None
 ) -> Iterator[Finding]:
     """Arguments that are wrong, alone or together."""
-    if config is not None and not isinstance(config, ClusterConfig):
-        yield error("cluster-config", f"config is {shown(config)}. Give ClusterConfig.from_file(path).")
     if config and head_node:
         message = "The config has the head node, so head_node cannot be given too. Change the file, or use overrides."
         yield error("cluster-config", message)
     if adopt and not (config and cluster_name):
         message = "adopt needs the running cluster's name as cluster_name, and the file that made it as config."
         yield error("cluster-adopt", message)
+    if isinstance(adopt, str) and adopt.lower() in ("true", "false"):
+        yield error(
+            "cluster-adopt", f"adopt is the text {adopt!r}, which would be a cluster's name. Give True or False."
+        )
     if stop_fleet not in list(FleetStop):
         choices = listed(repr(choice.value) for choice in FleetStop)
         yield error("stop-fleet", f"stop_fleet is {shown(stop_fleet)}. Use {choices}, or the FleetStop of that name.")

@@ -40,8 +40,10 @@ class NodeAccess(Construct):
             for policy in self._policies:
                 role.add_managed_policy(policy)
 
-    def add_managed_policy(self, policy: iam.IManagedPolicy) -> None:
-        """Attach a policy to every node."""
+    def add_managed_policy(self, policy: iam.IManagedPolicy | str) -> None:
+        """Attach a policy, or the one with this ARN, to every node."""
+        if isinstance(policy, str):
+            policy = iam.ManagedPolicy.from_managed_policy_arn(self, f"Policy{len(self._policies)}", policy)
         self._policies.append(policy)
         for role in self._own_roles.values():
             role.add_managed_policy(policy)

@@ -10,6 +10,7 @@ from aws_cdk import aws_iam as iam
 
 from ..capacity.reserved import CapacityTarget
 from ..image.cluster_image import ClusterImage
+from ..support.arguments import require_types
 from .choices import AllocationStrategy
 
 SlurmSettings = Mapping[str, str | float]
@@ -62,6 +63,15 @@ class HeadNode:
     key_pair: str | ec2.IKeyPair | None = None
     public: bool = False
 
+    def __post_init__(self) -> None:
+        require_types(
+            "HeadNode",
+            image=(self.image, ClusterImage),
+            public=(self.public, bool),
+            scripts=(self.scripts, Sequence),
+            managed_policies=(self.managed_policies, Sequence),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class ComputeResource:
@@ -78,6 +88,11 @@ class ComputeResource:
     efa: bool | None = None
     placement_group: bool | str | None = None
     spot_price: float | None = None
+
+    def __post_init__(self) -> None:
+        require_types(
+            f"ComputeResource {self.name}", reservation=(self.reservation, CapacityTarget), efa=(self.efa, bool)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,3 +148,16 @@ class SlurmQueue:
     managed_policies: Sequence[iam.IManagedPolicy | str] = ()
     role: iam.IRole | None = None
     compute_resource_name: str = "nodes"
+
+    def __post_init__(self) -> None:
+        require_types(
+            f"SlurmQueue {self.name}",
+            reservation=(self.reservation, CapacityTarget),
+            image=(self.image, ClusterImage),
+            spot=(self.spot, bool),
+            exclusive=(self.exclusive, bool),
+            efa=(self.efa, bool),
+            compute_resources=(self.compute_resources, Sequence),
+            custom_slurm_settings=(self.custom_slurm_settings, Mapping),
+            managed_policies=(self.managed_policies, Sequence),
+        )

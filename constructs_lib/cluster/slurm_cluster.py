@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import jsii
-from aws_cdk import CustomResource, Duration, ITaggableV2, RemovalPolicy, TagManager, TagType
+from aws_cdk import Duration, ITaggableV2, RemovalPolicy, TagManager, TagType
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_efs as efs
@@ -21,10 +21,11 @@ from ..config.wording import shown
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
+from ..support.arguments import require_types
 from ..support.choices import OperatingSystem, PclusterVersion, plain
 from ..support.lazy import lazy
 from ..support.numbers import as_number
-from ..support.removal import checked_removal_policy
+from ..support.removal import KEEP, checked_removal_policy
 from ..support.reporting import report, report_at_synth
 from . import checks, defaults, permissions, render
 from .blueprint import Blueprint
@@ -34,14 +35,12 @@ from .login_pools import SESSION_MANAGER_POLICY, LoginPool
 from .node_access import NodeAccess
 from .node_boot import NodeBoot
 from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
-from .outputs import add_outputs
 from .provider import ClusterProvider
+from .resource import RESOURCE_TYPE, cluster_resource, deletes_logs
 from .sections import iam_path
 from .sessions import grant_sessions, session_findings
 from .slurm_settings import AddedSlurmSettings
 from .typed_blueprint import TypedBlueprint
-
-RESOURCE_TYPE = "Custom::ParallelCluster"
 
 
 @jsii.implements(ec2.IConnectable, iam.IGrantable, ITaggableV2)
@@ -71,8 +70,8 @@ class SlurmCluster(Construct):
         scaledown_idle_time: How long a node above ``min_count`` idles before it goes. Default: 10 minutes.
         logs: Whether the nodes' logs go to CloudWatch. Fixed for the cluster's life. Default: yes.
         log_retention_days: Default: 180.
-        log_removal_policy: Whether the logs go when the cluster is deleted. Those of a failed creation always
-            stay. Default: they go.
+        log_removal_policy: Whether the logs go when the cluster is deleted. Those of a failed creation stay,
+            unless the config gives them the ``DeletionPolicy`` ``Delete``. Default: they go.
         dashboard: Whether pcluster makes a CloudWatch dashboard. Default: yes.
         detailed_monitoring: Whether EC2 reports on compute nodes each minute, at a charge. Default: no.
         overrides: Any part of a pcluster config, merged over the rest. See ``add_overrides``. Default: none.
@@ -84,7 +83,8 @@ class SlurmCluster(Construct):
             Default: none.
         deletion_protection: Whether deleting or replacing the cluster is refused. It also turns on the stack's
             termination protection. Default: no.
-        removal_policy: A kept cluster keeps its network and policies too. Default: deleted with the stack.
+        removal_policy: A kept cluster keeps its network and policies too, but is still deleted when it is replaced or
+            its creation is rolled back. Default: deleted with the stack.
         suppress_validators: Names of pcluster's validators to skip at deploy time. Default: none.
         adopt: Take over the running cluster named ``cluster_name``, which the pcluster command made. Keep it set while
             that cluster exists; to replace the cluster, give its name here. Default: no.
@@ -142,8 +142,25 @@ class SlurmCluster(Construct):
         pcluster_layer: lambda_.ILayerVersion | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_types(
+            self.node.path,
+            network=(network, NodeNetwork),
+            config=(config, ClusterConfig),
+            image=(image, ClusterImage),
+            head_node=(head_node, HeadNode),
+            queues=(queues, Sequence),
+            login_pools=(login_pools, Sequence),
+            mounts=(mounts, Mapping),
+            log_removal_policy=(log_removal_policy, RemovalPolicy),
+            accept_home_loss=(accept_home_loss, bool),
+            deletion_protection=(deletion_protection, bool),
+            suppress_validators=(suppress_validators, Sequence),
+            boot_stub=(boot_stub, bool),
+        )
         self.cluster_name = defaults.generated_cluster_name(self) if cluster_name is None else cluster_name
-        self._removal_policy = checked_removal_policy(self, removal_policy)
+        # Plain RETAIN would leave a failed creation running, with its provider gone.
+        is_kept = checked_removal_policy(self, removal_policy) != RemovalPolicy.DESTROY
+        self._removal_policy = KEEP if is_kept else RemovalPolicy.DESTROY
         self._tags = TagManager(TagType.MAP, RESOURCE_TYPE)
         slurm = {
             "QueueUpdateStrategy": plain(queue_update_strategy),
@@ -172,9 +189,7 @@ class SlurmCluster(Construct):
         report(self, checks.argument_findings(config, head_node, stop_fleet, adopt=adopt, cluster_name=cluster_name))
         head_node = head_node or HeadNode()
         self._blueprint: Blueprint = (
-            FileBlueprint(config=config, **parts)
-            if isinstance(config, ClusterConfig)
-            else TypedBlueprint(head_node=head_node, **parts)
+            FileBlueprint(config=config, **parts) if config else TypedBlueprint(head_node=head_node, **parts)
         )
         self.has_boot_stub = not config if boot_stub is None else boot_stub
         version = str(self._blueprint.pcluster_version or schema_version(None))
@@ -218,20 +233,25 @@ class SlurmCluster(Construct):
                 adopted_name=adopted,
             )
         )
-        options = {
+        properties = {
+            "ClusterName": self.cluster_name,
+            "PclusterVersion": version,
+            "ClusterConfiguration": lazy(lambda: self._document),
+            # A weak reference alone would not deploy this stack again when its value changes.
+            "Fingerprints": lazy(self._blueprint.fingerprints),
             "Adopt": adopted,
             "StopFleet": stop_fleet,
             "AcceptHomeLoss": accept_home_loss,
             "Revision": revision,
             "DeletionProtection": deletion_protection,
-            "DeleteLogs": log_removal_policy == RemovalPolicy.DESTROY or not (log_removal_policy or config),
-            "SuppressValidators": list(suppress_validators),
+            "DeleteLogs": lazy(lambda: deletes_logs(log_removal_policy, self._document, is_from_file=bool(config))),
+            "SuppressValidators": [str(name).removeprefix("type:") for name in suppress_validators],
             **self._boot.properties(),
         }
-        self.resource = self._custom_resource(version, render.pruned(options))
+        self.resource = cluster_resource(self, self._provider, self._removal_policy, properties)
+        self.resource.node.add_dependency(self._blueprint.ready)
         self.head_node_instance_id = self.resource.get_att_string("HeadNodeInstanceId")
         self.head_node_private_ip = self.resource.get_att_string("HeadNodePrivateIp")
-        add_outputs(self, self.resource)
         if deletion_protection:
             checks.top_stack(self).termination_protection = True
         track_usage(self, lambda: self._document)
@@ -265,12 +285,14 @@ class SlurmCluster(Construct):
 
     def add_queue(self, queue: SlurmQueue) -> None:
         """Add a queue after the others."""
+        require_types(self.node.path, queue=(queue, SlurmQueue))
         self._blueprint.queues.append(queue)
         self._access.add_role(queue.role)
         self._boot.add_role(queue.role)
 
     def add_login_pool(self, pool: LoginPool) -> None:
         """Add a pool of login nodes."""
+        require_types(self.node.path, pool=(pool, LoginPool))
         self._blueprint.login_pools.append(pool)
         self._access.add_role(pool.role)
         self._boot.add_role(pool.role)
@@ -281,8 +303,8 @@ class SlurmCluster(Construct):
         """Mount a file system on every node. ``/home`` can be given only before the cluster's first deploy."""
         self._blueprint.add_mount(mount_dir, file_system)
 
-    def add_managed_policy(self, policy: iam.IManagedPolicy) -> None:
-        """Attach an IAM policy to every node."""
+    def add_managed_policy(self, policy: iam.IManagedPolicy | str) -> None:
+        """Attach an IAM policy, or the one with this ARN, to every node."""
         self._access.add_managed_policy(policy)
 
     def grant_connect(self, identity: iam.IIdentity) -> None:
@@ -337,26 +359,6 @@ class SlurmCluster(Construct):
 
     def _role_pattern(self) -> str:
         return f"{iam_path(self._blueprint.document())}{self.cluster_name}/*"
-
-    def _custom_resource(self, version: str, options: dict[str, Any]) -> CustomResource:
-        resource = CustomResource(
-            self,
-            "Resource",
-            resource_type=RESOURCE_TYPE,
-            service_token=self._provider.function.function_arn,
-            removal_policy=self._removal_policy,
-            properties={
-                "ClusterName": self.cluster_name,
-                "PclusterVersion": version,
-                "ClusterConfiguration": lazy(lambda: self._document),
-                # A weak reference alone would not deploy this stack again when its value changes.
-                "Fingerprints": lazy(self._blueprint.fingerprints),
-                "Workflow": self._provider.workflow_arn,
-                **options,
-            },
-        )
-        resource.node.add_dependency(self._blueprint.ready, *self._provider.ready)
-        return resource
 
     def _findings(self) -> Iterator[Finding]:
         yield from checks.ownership_findings(self, self.cluster_name, self._document)

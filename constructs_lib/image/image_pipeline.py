@@ -14,6 +14,7 @@ from constructs import Construct
 
 from ..config.tokens import is_unknown
 from ..network.node_network import NodeNetwork
+from ..support.arguments import require_types
 from ..support.choices import OperatingSystem, PclusterVersion
 from ..support.lazy import lazy
 from ..support.policies import arn
@@ -49,7 +50,7 @@ class ImagePipeline(Construct):
     Args:
         scope: The parent construct.
         id: The construct's id.
-        network: Where builds run.
+        network: Where builds run. It needs a route to the internet.
         os: ``ubuntu2204``, ``ubuntu2404`` or ``alinux2023``.
         pcluster_version: The version of the clusters that will use the image.
         architecture: ``x86_64`` or ``arm64``. Default: ``x86_64``.
@@ -106,6 +107,7 @@ class ImagePipeline(Construct):
         pcluster_layer: lambda_.ILayerVersion | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_types(self.node.path, network=(network, NodeNetwork))
         self._tags = TagManager(TagType.MAP, "AWS::ImageBuilder::Image")
         arguments = Arguments()
         self._settings = settings = arguments.build_settings(
@@ -121,7 +123,15 @@ class ImagePipeline(Construct):
             chef_attributes=chef_attributes,
         )
         components = arguments.instances_of("components", components, ImageComponent)
-        copies = arguments.instances_of("copies", copies, ImageCopy)
+        kms_key = arguments.resource("kms_key", kms_key, "key_arn", "kms.Key.from_key_arn")
+        topic = arguments.resource("topic", topic, "topic_arn", "sns.Topic.from_topic_arn")
+        copies = [
+            replace(copy, kms_key=arguments.resource("kms_key", copy.kms_key, "key_arn", "kms.Key.from_key_arn"))
+            for copy in arguments.instances_of("copies", copies, ImageCopy)
+        ]
+        if network.isolated:
+            fix = "A build downloads packages from the internet. Give the pipeline a network with a route to it."
+            arguments.refuse("network", network.node.path, f"It is isolated. {fix}")
         keep = arguments.number("keep_candidates", keep_candidates, least=1, most=1000, default=3)
         self._destinations = Destinations(copies, home_region=Stack.of(self).region, kms_key=kms_key)
         self._destinations.share_keys()

@@ -17,6 +17,7 @@ from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..config.zones import zone_findings
 from ..network.node_network import NodeNetwork
+from ..support.arguments import require_types
 from ..support.removal import checked_removal_policy, keep_with
 from ..support.reporting import report
 from .ports import Ports, open_foreign_group
@@ -119,6 +120,7 @@ class FsxFileSystem(FsxMount):
         properties: Mapping[str, Any],
     ) -> None:
         super().__init__(scope, id, storage_type=storage_type, ports=ports)
+        require_types(self.node.path, network=(network, NodeNetwork))
         self._removal_policy = removal_policy = checked_removal_policy(self, removal_policy)
         self._network = network
         self._before_mount: list[IDependable] = []

@@ -2,12 +2,14 @@
 
 import pytest
 from aws_cdk import Duration, Tags
+from aws_cdk import aws_ec2 as ec2
 
 from constructs_lib import (
     CapacityReservation,
     ClusterImage,
     ClusterNetwork,
     HeadNode,
+    ImagePipeline,
     LustreFileSystem,
     NodeScript,
     SlurmCluster,
@@ -15,7 +17,7 @@ from constructs_lib import (
     silence_rule,
 )
 from tests.example import example, queues_of, small_cluster
-from tests.synth import new_network, synth_errors, synth_warnings
+from tests.synth import new_network, new_stack, synth_errors, synth_warnings
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,42 @@ def errors(tmp_path_factory):
 )
 def test_one_synth_reports_it(errors, words):
     assert any(all(word in entry for word in words) for entry in errors), "\n".join(errors)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"image": "ami-12345678"}, "image is .*ami-12345678.* ClusterImage.from_ami"),
+        ({"queues": SlurmQueue(name="cpu")}, "queues is of the type SlurmQueue. Give a list"),
+        ({"queues": ["cpu"]}, "Give a SlurmQueue"),
+        ({"mounts": []}, "Give a dict"),
+        ({"head_node": "m6i.large"}, "Give a HeadNode"),
+        ({"deletion_protection": "True", "accept_home_loss": "false"}, "accept_home_loss is .* deletion_protection is"),
+        ({"suppress_validators": "KeyPairValidator"}, "Give a list"),
+        ({"log_removal_policy": "DESTROY"}, "Give a RemovalPolicy"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_raises_at_once_with_the_fix(arguments, words):
+    with pytest.raises(TypeError, match=rf"\[Stack/Cluster\] .*{words}"):
+        small_cluster(**arguments)
+
+
+@pytest.mark.parametrize("construct", [SlurmCluster, LustreFileSystem, CapacityReservation, ImagePipeline])
+def test_a_vpc_is_not_taken_for_a_network(construct):
+    stack = new_stack()
+    required = {
+        LustreFileSystem: {"storage_capacity_gib": 1200},
+        CapacityReservation: {"instance_type": "g5.xlarge", "instance_count": 1},
+        ImagePipeline: {"os": "ubuntu2204", "pcluster_version": "3.16.1"},
+    }
+    vpc = ec2.Vpc.from_vpc_attributes(stack, "Vpc", vpc_id="vpc-1", availability_zones=["us-east-1a"])
+    with pytest.raises(TypeError, match=r"ClusterNetwork\.from_vpc"):
+        construct(stack, "Thing", network=vpc, **required.get(construct, {}))
+
+
+def test_a_queue_takes_no_text_for_a_switch_or_a_reservation():
+    with pytest.raises(TypeError, match=r"from_reservation_id.* spot is"):
+        SlurmQueue(name="gpu", reservation="cr-0123456789abcdef0", spot="false")
 
 
 def test_an_official_image_must_be_the_clusters_own():

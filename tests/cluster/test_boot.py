@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from aws_cdk import CfnParameter, Stack
 
 from constructs_lib import HeadNode, NodeScript, SlurmQueue
 from constructs_lib.handlers.cluster.boot_files import boot_files, step_arguments
+from constructs_lib.handlers.cluster.diagnosis import explain
 from constructs_lib.handlers.cluster.layout import SCRIPT_LIST_KEY, STUB_KEY
 from tests.example import config_of, properties_of, small_cluster
 from tests.synth import nag_findings, new_network, resources, synth_errors, synth_warnings, template_of
@@ -23,6 +25,8 @@ def boot(tmp_path):
     aws = tmp_path / "aws"
     aws.write_text('#!/bin/bash\nsource=${*: -2:1}\ncp "$BUCKET/${source#s3://bucket/}" "${*: -1}"\n')
     aws.chmod(0o755)
+    (tmp_path / "logger").write_text('#!/bin/sh\necho "$3" >"$BUCKET/syslog"\n')
+    (tmp_path / "logger").chmod(0o755)
     (tmp_path / "boot").mkdir()
     (tmp_path / "record").touch()
 
@@ -74,13 +78,17 @@ def test_a_script_finds_its_files_in_its_working_directory(boot, as_a_queue):
     assert "the content" in done.stdout
 
 
-def test_a_failure_names_its_script_and_last_lines_and_ends_the_list(boot):
+def test_a_failure_names_its_script_and_last_lines_and_ends_the_list(boot, tmp_path):
     failing = "#!/bin/sh\nseq 1000\necho no space left >&2\nexit 7\n"
     done, arguments = boot((failing, []), (RECORDS_ITS_ARGUMENTS, ["never"]))
     assert (done.returncode, arguments) == (7, [])
     line = "The script it's 0.sh failed with status 7. Its last lines: 997 998 999 1000 no space left "
     assert line in done.stdout.splitlines()
     assert line in done.stderr.splitlines()
+    assert (tmp_path / "syslog").read_text() == f"{line}\n"
+
+    account = SimpleNamespace(stack_events=lambda _: [], log_lines=lambda *_, **__: [f"Command output: {done.stdout}"])
+    assert f"- A node logged: {line.strip()}" in explain(account, SimpleNamespace(id="id", log_group="logs"), since=0)
 
 
 def test_a_script_that_cannot_be_downloaded_is_named(boot):

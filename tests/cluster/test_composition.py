@@ -139,8 +139,15 @@ def test_a_kept_cluster_keeps_what_it_needs_to_run():
     s3.Bucket.from_bucket_name(cluster.node.scope, "Bucket", "datasets").grant_read(cluster)
     entries = template_of(cluster)["Resources"].items()
     deleted = {name for name, resource in entries if resource.get("DeletionPolicy", "Delete") == "Delete"}
+    resource = only(template_of(cluster), "Custom::ParallelCluster")
+    assert (resource["DeletionPolicy"], resource["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Delete")
     assert deleted
     assert all(name.startswith("ClusterProvider") and "Bucket" not in name for name in deleted), deleted
+
+
+def test_logs_are_left_to_a_config_that_has_a_policy_for_them():
+    kept = {"Monitoring": {"Logs": {"CloudWatch": {"DeletionPolicy": "Retain"}}}}
+    assert [properties_of(small_cluster(overrides=each))["DeleteLogs"] for each in ({}, kept)] == [True, False]
 
 
 def test_deletion_protection_guards_the_top_stack_too():

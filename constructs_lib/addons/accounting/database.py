@@ -18,6 +18,7 @@ from ...config.tokens import is_unknown
 from ...config.wording import shown
 from ...network.node_network import NodeNetwork
 from ...storage.ports import PortRange, Ports, open_foreign_group
+from ...support.arguments import require_types
 from ...support.nag import acknowledge
 from ...support.numbers import number_or, range_findings
 from ...support.removal import KEEP, checked_removal_policy, keep_with
@@ -122,6 +123,7 @@ class AccountingDatabase(MysqlServer):
         removal_policy: RemovalPolicy = KEEP,
     ) -> None:
         super().__init__(scope, id, port=_PORT)
+        require_types(self.node.path, network=(network, NodeNetwork))
         removal_policy = checked_removal_policy(self, removal_policy)
         version = _VERSION_FORM.fullmatch(str(engine_version))
         report(self, _zone_findings(network))

@@ -14,13 +14,14 @@ declare -A listed=()
 region=$(sed -n 's/^cfn_region=//p' /etc/parallelcluster/cfnconfig 2>/dev/null || true)
 
 # One line, since the deploy's error quotes lines of the log. On the head node pcluster keeps only stdout, and in a
-# compute node's error event only stderr.
+# compute node's error event only stderr. Every node sends its system log to CloudWatch.
 fail() {
   local what=$1 status=$2 last
   last=$(tail -n 5 "$work/output" | tr '\r\n' '  ' | tail -c 240)
   local message="The script $what failed with status $status. Its last lines: $last"
   echo "$message"
   echo "$message" >&2
+  logger -t pcluster-cdk "$message" || true
   exit "$status"
 }
 

@@ -19,6 +19,7 @@ class ClusterStack:
     tags: Mapping[str, str]
     parameters: Mapping[str, str]
     outputs: Mapping[str, str]
+    root_id: str | None = None
 
     @classmethod
     def read(cls, description: Mapping[str, Any]) -> "ClusterStack":
@@ -30,6 +31,7 @@ class ClusterStack:
             tags={tag["Key"]: tag["Value"] for tag in description.get("Tags", ())},
             parameters={p["ParameterKey"]: p.get("ParameterValue", "") for p in description.get("Parameters", ())},
             outputs={output["OutputKey"]: output["OutputValue"] for output in description.get("Outputs", ())},
+            root_id=description.get("RootId"),
         )
 
     @property

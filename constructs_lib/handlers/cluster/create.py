@@ -1,11 +1,15 @@
 """Makes a cluster: the first one, or one that replaces another."""
 
+import json
+import re
 from typing import Any
 
 from . import delete, fleet, submission
+from .boot_files import boot_files
 from .cluster_stack import ClusterStack, release
 from .documents import Document
 from .errors import Failure, Wait
+from .layout import STUB_KEY
 from .operation import Operation, Outcome
 from .records import Record
 from .update import converge
@@ -21,7 +25,11 @@ def create(op: Operation, replaces: str | None = None) -> Outcome:
         config = op.owned(op.request.template.config)
         suppressed = submission.dry_run(op, config)
         submission.prepare_account(op, config)
-        op.records.put(name, Record(physical_id=physical_id, replaces=replaces))
+        previous = op.request.previous
+        lists = boot_files(previous.head_node_scripts, previous.login_node_scripts) if replaces else {}
+        lists.pop(STUB_KEY, None)
+        op.records.put(name, Record(physical_id=physical_id, replaces=replaces, replaced_lists=lists))
+        submission.publish_scripts(op)
         op.pcluster.create(name, config, suppressed)
         raise Wait(f"the creation of {name}")
     if stack.is_busy:
@@ -47,25 +55,46 @@ def replace(op: Operation) -> Outcome:
     template, old_name = op.request.template, op.request.current_name
     delete.discard_replacements(op, old_name, keep=template.name)
     new = op.own_or_free(template.name)
-    if old := op.own_stack(old_name):
-        _refuse_unsafe_replacement(op, old)
+    record = op.records.get(template.name)
+    if new and record and record.established and record.replaces != old_name:
+        raise Failure(
+            f"The name {template.name} is still held by a cluster that this stack once replaced, but did not delete.",
+            "Nothing was changed. Delete that cluster with pcluster, or choose another cluster_name.",
+        )
+    # Once the new cluster is begun, the old one has been seen to.
+    if (old := op.own_stack(old_name)) and not (record and record.physical_id == op.request.new_physical_id):
         if old.is_busy:
             raise Wait(f"the stack {old_name}, which is {old.status}")
+        _refuse_unsafe_replacement(op, old)
         if new is None:
             submission.dry_run(op, op.owned(template.config))
         if op.records.get(old_name) is None:
             op.records.put(old_name, Record(physical_id=str(op.request.physical_id), established=True))
-        # Its static nodes fill the reservation. A broken cluster cannot be stopped, but may still be replaced.
-        if old.is_usable:
-            fleet.stop(op, old)
-        else:
-            fleet.confirm_jobs_may_end(op, old)
+        _make_room(op, old)
     return create(op, replaces=old_name)
+
+
+def _make_room(op: Operation, old: ClusterStack) -> None:
+    """The old cluster's static nodes fill the reservation. A broken one cannot be stopped, but may be replaced."""
+    try:
+        fleet.await_usable(op, old)
+    except Failure as broken:
+        if _reservations(op.request.previous.config) & _reservations(op.request.template.config):
+            advice = "Its fleet cannot be stopped and may fill the reservation, so mend or delete that cluster first."
+            raise Failure(str(broken), advice) from None
+        fleet.confirm_jobs_may_end(op, old)
+    else:
+        fleet.stop(op, old)
+
+
+def _reservations(config: Document) -> set[str]:
+    return set(re.findall(r'"CapacityReservation(?:Id|ResourceGroupArn)": "([^"]+)"', json.dumps(config)))
 
 
 def _refuse_unsafe_replacement(op: Operation, old: ClusterStack) -> None:
     template, previous = op.request.template, op.request.previous
-    storage = previous.config.get("SharedStorage", [])
+    # Not the template's: a change to it may never have been applied.
+    storage = op.pcluster.deployed_config(old.name).get("SharedStorage", [])
     reasons = []
     if previous.deletion_protection:
         reasons.append("It has deletion protection. Turn deletion_protection off in a deploy of its own first.")
@@ -88,7 +117,7 @@ def _refuse_unsafe_replacement(op: Operation, old: ClusterStack) -> None:
         )
     reasons += [
         f"pcluster made its storage {item['Name']}, and would delete it too. Give that DeletionPolicy: Retain in a "
-        "deploy of its own first."
+        "deploy of its own first, with a new `revision` if the template says so already."
         for item in storage
         if _is_deleted_with_cluster(item)
     ]

@@ -42,7 +42,7 @@ def _undo_creation(op: Operation, name: str) -> None:
     """Neither protection nor the log policy applies: the cluster never served, and its logs tell why."""
     record = op.records.get(name)
     if record and record.replaces:
-        discard(op, name)
+        op.account.write_files(record.replaced_lists)
         fleet.restore(op, record.replaces)
     remove(op, name)
 

@@ -32,11 +32,17 @@ def explain(account: Account, stack: ClusterStack, since: float) -> list[str]:
         if stack.log_group:
             pattern = " ".join(f"?{term}" for term in (*_LAUNCH_ERRORS, *_BOOT_ERRORS))
             logged = account.log_lines(stack.log_group, since=since, filterPattern=pattern)
-            lines += [f"- A node logged: {line.strip()[:_LONGEST_LOG_LINE]}" for line in logged]
+            lines += [f"- A node logged: {line[:_LONGEST_LOG_LINE]}" for event in logged for line in _causes(event)]
     except Exception as error:  # The failure must be reported whether or not it can be explained.
         logger.warning("Could not find the cause: %s", describe(error))
     where = f"The nodes' logs are in the log group {stack.log_group}. " if stack.log_group else ""
     return [*dict.fromkeys(lines), f"{where}The events are those of the stack {stack.id}."]
+
+
+def _causes(event: str) -> list[str]:
+    """The lines that matched. One event of cfn-init's holds all that the boot scripts printed."""
+    terms = [term.strip('"') for term in (*_LAUNCH_ERRORS, *_BOOT_ERRORS)]
+    return [line.strip() for line in event.splitlines() if any(term in line for term in terms)][-2:] or [event.strip()]
 
 
 def _failed_resources(account: Account, stack_id: str) -> Iterator[str]:

@@ -52,12 +52,16 @@ def spelt_like(document: Document, deployed: Document) -> Document:
 
 def only_asked_changes(deployed: Document, before: Document, after: Document) -> Document:
     """``after``, except where the cluster differs from it at a place which this deploy does not change."""
-    leftovers = [
-        place
-        for place in differences(after, deployed)
-        if place != _STRATEGY and as_text(value_at(before, place)) == as_text(value_at(after, place))
-    ]
-    return taking(after, deployed, leftovers)
+    leftovers = [place for place in differences(after, deployed) if not _is_asked_for(place, before, after)]
+    # The strategy is no state of the cluster but leave to end jobs, which only this template can give.
+    return taking(taking(after, deployed, leftovers), after, [_STRATEGY])
+
+
+def _is_asked_for(place: Place, before: Document, after: Document) -> bool:
+    # An item that this deploy adds is asked for whole, though a rollback may have left a namesake.
+    items = (place[: depth + 1] for depth, step in enumerate(place) if isinstance(step, tuple))
+    is_added = any(value_at(before, item) is None and value_at(after, item) is not None for item in items)
+    return is_added or as_text(value_at(before, place)) != as_text(value_at(after, place))
 
 
 def draining(document: Document) -> Document:
@@ -110,8 +114,8 @@ def _put(parent: Any, place: Place, value: Any) -> None:
     if rest:
         child = old if old is not None else {} if isinstance(rest[0], str) else []
         _put(child, rest, value)
-        # A list that has lost its last item goes, as it would from a template.
-        value = None if child == [] else child
+        # A section or list that has lost its last entry goes, as it would from a template.
+        value = child or None
     if isinstance(step, str):
         if value is None:
             parent.pop(step, None)

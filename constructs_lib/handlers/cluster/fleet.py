@@ -72,5 +72,5 @@ def await_usable(op: Operation, stack: ClusterStack) -> None:
         op.progress.tried.append("resume rollback")
         raise Wait(f"the stack {stack.name} to roll back")
     if not stack.is_usable:
-        advice = "Mend that stack in CloudFormation, or deploy under a new cluster_name."
+        advice = "Mend that stack in CloudFormation, or replace the cluster."
         raise op.stack_failure(stack, f"The cluster {stack.name} is in a state that pcluster cannot work on", advice)

@@ -101,6 +101,9 @@ def _work(op: Operation) -> Outcome:
 def _look_at_own_stack(op: Operation) -> bool:
     """Whether our own stack is going backwards. An event does not say that it is a rollback; the status does."""
     stack = op.account.stack(op.request.stack_id)
+    # A rollback takes a new nested stack away by deleting it, so only the top stack's status tells.
+    if stack and stack.root_id and stack.status == "DELETE_IN_PROGRESS":
+        stack = op.account.stack(stack.root_id)
     status = stack.status if stack else "DELETE_COMPLETE"
     if op.progress.is_rollback is None:
         op.progress.is_rollback = op.request.kind != "Create" and "ROLLBACK" in status and "IN_PROGRESS" in status

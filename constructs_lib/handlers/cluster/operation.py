@@ -86,7 +86,8 @@ class Operation:
         if stack and not self.is_ours(stack):
             raise Failure(
                 f"The name {name} is taken by the stack {stack.id}, which this resource did not make.",
-                "It has not been touched. Choose another cluster_name, or take that cluster over with adopt=True.",
+                "It has not been touched. Choose another cluster_name.",
+                "Or take that cluster over with adopt=True." if stack.version and not stack.owner else "",
             )
         return stack
 

@@ -17,6 +17,8 @@ class Record:
         established: Whether it was ever reported as created.
         adopted_stack: The stack's id, if the cluster was adopted. That is its proof of ownership: it has no tag.
         replaces: The cluster that it was made to replace, for as long as that one exists.
+        replaced_lists: That cluster's script lists, by key, which this one's have overwritten.
+        scripts_half_run: Whether the last update was to run new scripts on the head node, and may not have finished.
         restart_fleet: Whether a deploy stopped its fleet and has not yet started it.
         login_counts: The count of each login pool that a deploy stopped and has not yet started.
         unfinished_from: The config and revision from which an update set out, until it succeeds or is rolled back.
@@ -27,6 +29,8 @@ class Record:
     established: bool = False
     adopted_stack: str | None = None
     replaces: str | None = None
+    replaced_lists: dict[str, str] = field(default_factory=dict)
+    scripts_half_run: bool = False
     restart_fleet: bool = False
     login_counts: dict[str, int] = field(default_factory=dict)
     unfinished_from: dict[str, Any] | None = None

@@ -1,11 +1,18 @@
 """What comes before pcluster is given a config."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from .boot_files import boot_files
 from .documents import Document
 from .errors import Failure, PclusterError
+from .layout import LOGIN_LIST_KEY, SCRIPT_LIST_KEY, STUB_KEY
 from .operation import Operation
+from .pcluster_api import Objection
+
+# pcluster asks for each reservation before any validator runs, so this is no objection that could be suppressed.
+_FORGOTTEN_RESERVATION = re.compile(r"cr-[0-9a-f]+.* (not found|does not exist)", re.IGNORECASE)
 
 
 def dry_run(op: Operation, config: Document, deployed: Document | None = None) -> Sequence[str]:
@@ -24,13 +31,15 @@ def dry_run(op: Operation, config: Document, deployed: Document | None = None) -
             f"The Lambda layer holds pcluster {op.pcluster.version}, but pcluster_version is {template.version}.",
             "Give pcluster_layer a layer of that version, or leave it out.",
         )
-    # A validator looks for the stub.
-    publish_scripts(op)
+    # A validator looks for the stub. The lists wait, since a login node that boots would run them at once.
+    _publish(op, [STUB_KEY])
     suppressed = list(template.suppress_validators)
-    objections = op.pcluster.check(template.name, config, suppressed, exists=deployed is not None)
+    objections = _check(op, config, suppressed, exists=deployed is not None)
     if objections and deployed is not None:
-        # What is as true of the running cluster, such as a leftover or an expired reservation, must not block this.
-        standing = op.pcluster.check(template.name, deployed, suppressed, exists=True)
+        # What is as true of the running cluster, such as a leftover that outgrows its reservation, must not block this.
+        standing: list[Objection] = []
+        with suppress(Failure):
+            standing = _check(op, deployed, suppressed, exists=True)
         suppressed += dict.fromkeys(objection.validator for objection in objections if objection in standing)
         objections = [objection for objection in objections if objection not in standing]
     if objections:
@@ -40,12 +49,31 @@ def dry_run(op: Operation, config: Document, deployed: Document | None = None) -
     return suppressed
 
 
+def _check(op: Operation, config: Document, suppressed: Sequence[str], *, exists: bool) -> list[Objection]:
+    try:
+        return op.pcluster.check(op.request.template.name, config, suppressed, exists=exists)
+    except PclusterError as error:
+        if not _FORGOTTEN_RESERVATION.search(str(error)):
+            raise
+        raise Failure(
+            str(error),
+            "pcluster takes no config that names a reservation which EC2 has forgotten, so nothing was changed. Take "
+            'it out of the template, with queue_update_strategy="TERMINATE" for that deploy. If the template no longer '
+            "has it, a rollback left its queue: give a new `revision` too.",
+        ) from None
+
+
 def publish_scripts(op: Operation) -> None:
-    """Put the template's scripts where nodes look for them: first the scripts, then the lists that name them."""
+    """Have nodes run the template's scripts from now on."""
+    _publish(op, [STUB_KEY, SCRIPT_LIST_KEY, LOGIN_LIST_KEY])
+
+
+def _publish(op: Operation, keys: Sequence[str]) -> None:
     template = op.request.template
     if template.script_copies:
         op.account.copy_files(template.script_copies)
-    op.account.write_files(boot_files(template.head_node_scripts, template.login_node_scripts))
+    files = boot_files(template.head_node_scripts, template.login_node_scripts)
+    op.account.write_files({key: files[key] for key in keys})
 
 
 def prepare_account(op: Operation, config: Document) -> None:

@@ -78,7 +78,7 @@ def converge(op: Operation, stack: ClusterStack, plan: Plan) -> tuple[str, ...]:
             NEW_CLUSTER,
         )
     if op.progress.update_submitted:
-        op.records.change(stack.name, login_counts={})
+        op.records.change(stack.name, login_counts={}, scripts_half_run=False)
     actual = op.pcluster.deployed_config(stack.name)
     deployed = login.as_it_was(op, stack.name, actual)
     wanted = documents.spelt_like(op.owned(template.config), deployed)
@@ -89,7 +89,12 @@ def converge(op: Operation, stack: ClusterStack, plan: Plan) -> tuple[str, ...]:
         op.records.change(stack.name, login_counts={})
         submission.publish_scripts(op)
     fleet.restore(op, stack.name)
-    return tuple(change.label for change in op.pcluster.changes(stack.name, wanted, actual))
+    drift = [change.label for change in op.pcluster.changes(stack.name, wanted, actual)]
+    # pcluster runs no script when it rolls back.
+    record = op.records.get(stack.name)
+    if record and record.scripts_half_run and stack.status == "UPDATE_ROLLBACK_COMPLETE":
+        drift.append("whatever the failed update's scripts did to the head node, until the next update runs its own")
+    return tuple(drift)
 
 
 def _apply(op: Operation, stack: ClusterStack, actual: Document, target: Document, changes: list[Change]) -> None:
@@ -101,6 +106,9 @@ def _apply(op: Operation, stack: ClusterStack, actual: Document, target: Documen
         login.stop(op, stack, actual)
     if _needing(Needs.STOPPED_FLEET, changes):
         fleet.stop(op, stack)
+    submission.publish_scripts(op)
+    if op.request.template.head_node_scripts != op.request.previous.head_node_scripts:
+        op.records.change(stack.name, scripts_half_run=True)
     op.pcluster.update(stack.name, target, suppressed)
     op.progress.update_submitted = True
     raise Wait(f"the update of {stack.name}")

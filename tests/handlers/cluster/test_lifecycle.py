@@ -5,12 +5,14 @@ import logging
 
 import pytest
 
+from constructs_lib.handlers.cluster.documents import only_asked_changes
 from constructs_lib.handlers.cluster.errors import PclusterError
-from constructs_lib.handlers.cluster.layout import STUB_KEY
+from constructs_lib.handlers.cluster.layout import LOGIN_LIST_KEY, STUB_KEY
 from tests.handlers.cluster.cloudformation import Stack, properties
 from tests.handlers.cluster.world import Crash, FakeAccount, FakePcluster
 
 ALWAYS = {"StopFleet": "always"}
+SCRIPTS = {key: [{"Name": "new.sh", "Url": "s3://b/new"}] for key in ("HeadNodeScripts", "LoginNodeScripts")}
 
 
 @pytest.fixture
@@ -139,6 +141,11 @@ class TestUpdate:
         running.deploy(properties(nodes=2, strategy="TERMINATE"))
         assert (acts(running), deployed(running)) == (["update alpha", "terminate alpha"], (2, "ami-1"))
 
+    def test_terminate_does_not_outlast_the_template_that_gave_it(self):
+        deployed = {"Scheduling": {"SlurmSettings": {"QueueUpdateStrategy": "TERMINATE"}, "Scheduler": "slurm"}}
+        template = {"Scheduling": {"Scheduler": "slurm"}}
+        assert only_asked_changes(deployed, template, template) == template
+
     def test_a_frozen_field_is_refused_with_the_way_forward(self, running):
         assert_refused_untouched(
             running, properties(head="m7i.large", idle=5, **ALWAYS), "HeadNode.InstanceType", "cluster_name"
@@ -235,6 +242,36 @@ class TestRollback:
         assert running.deploy(properties(ami="ami-2", Revision="2", **ALWAYS))["Data"]["Drift"] == "none"
         assert (deployed(running), running.world.drift) == ((4, "ami-2"), False)
 
+    def test_a_corrected_retry_replaces_the_queue_that_was_left(self, running):
+        running.deploy(properties(second=True), breaks_afterwards=True)
+        corrected = properties(second=True)
+        del corrected["ClusterConfiguration"]["Scheduling"]["SlurmQueues"][1]["CapacityType"]
+        assert running.deploy(corrected)["Data"]["Drift"] == "none"
+
+    def test_a_forgotten_reservation_is_explained(self, running):
+        def forgotten(config):
+            raise PclusterError("Invalid cluster configuration: The capacity reservation ID 'cr-0abc' was not found")
+
+        running.world.objections = forgotten
+        assert_refused_untouched(running, properties(nodes=8), "cr-0abc", "Take it out", "revision")
+
+    def test_scripts_that_failed_half_way_are_reported_until_the_next_update(self, running):
+        running.world.fates = ["fail"]
+        running.deploy(properties(ami="ami-2", **SCRIPTS))
+        assert "scripts did to the head node" in running.answers[-1]["Data"]["Drift"]
+        assert running.deploy(properties(nodes=5))["Data"]["Drift"] == "none"
+
+    @pytest.mark.parametrize(
+        ("wanted", "options"),
+        [
+            (properties("beta", **ALWAYS, **SCRIPTS), {"breaks_afterwards": True}),
+            (properties(idle=5, StopFleet="when-idle", **SCRIPTS), {"rollback": False}),
+        ],
+    )
+    def test_scripts_that_were_refused_or_rolled_back_are_in_no_list(self, running, wanted, options):
+        running.deploy(wanted, **options)
+        assert running.world.bucket[LOGIN_LIST_KEY] == ""
+
     def test_it_succeeds_when_the_undoing_itself_fails(self, running):
         running.world.fates = [None, "fail"]
         running.deploy(properties(ami="ami-2"), breaks_afterwards=True)
@@ -280,6 +317,28 @@ class TestReplace:
         stack.world.acts.clear()
         assert_refused_untouched(stack, properties("beta", **ALWAYS), words)
 
+    def test_storage_is_judged_as_the_cluster_has_it_not_as_the_template_says(self, running):
+        running.world.clusters["alpha"].config["SharedStorage"].append(
+            {"Name": "d", "MountDir": "/d", "StorageType": "Efs"}
+        )
+        assert "pcluster made its storage d" in running.deploy(properties("beta", **ALWAYS))["Reason"]
+        assert acts(running) == []
+
+    def test_a_name_cannot_go_back_to_a_cluster_that_was_not_deleted(self, running):
+        running.world.fates = [None, "fail"]
+        running.deploy(properties("beta", **ALWAYS))
+        running.world.acts.clear()
+        assert_refused_untouched(running, properties("alpha", **ALWAYS), "once replaced")
+
+    @pytest.mark.parametrize("shares_a_reservation", [False, True])
+    def test_a_broken_cluster_is_replaced_unless_it_holds_the_reservation(self, stack, shares_a_reservation):
+        config = {"Reserved": {"CapacityReservationId": "cr-1"}} if shares_a_reservation else {}
+        stack.deploy(properties(config=config))
+        stack.world.clusters["alpha"].status = "DELETE_FAILED"
+        answer = stack.deploy(properties("beta", config=config, **ALWAYS))
+        assert ("may fill the reservation" in answer.get("Reason", "")) == shares_a_reservation
+        assert list(stack.world.clusters) == ["alpha" if shares_a_reservation else "beta"]
+
     def test_the_loss_of_home_can_be_accepted(self, stack):
         stack.deploy(properties(home=False))
         assert stack.deploy(properties("beta", AcceptHomeLoss="true", **ALWAYS))["Status"] == "SUCCESS"
@@ -324,7 +383,9 @@ class TestAdopt:
         assert acts(theirs) == []
 
     @pytest.mark.parametrize("options", [{"breaks_afterwards": True}, {"cancel_after": 0}])
-    def test_rolling_it_back_deletes_nothing(self, theirs, options):
+    @pytest.mark.parametrize("is_nested", [False, True])
+    def test_rolling_it_back_deletes_nothing(self, theirs, options, is_nested):
+        theirs.world.is_nested = is_nested
         theirs.deploy(properties(Adopt="alpha"), **options)
         assert (theirs.status, acts(theirs), theirs.world.bucket) == ("ROLLBACK_COMPLETE", [], {})
 

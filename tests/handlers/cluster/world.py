@@ -11,7 +11,8 @@ from constructs_lib.handlers.cluster.layout import OWNER_TAG, STATE_KEY
 from constructs_lib.handlers.cluster.pcluster_api import Change, Needs, Objection
 
 OWNER = "our-bucket"
-OUTER_STACK = "arn:outer"
+OUTER_STACK, ROOT_STACK = "arn:outer", "arn:root"
+STRATEGY = ("Scheduling", "SlurmSettings", "QueueUpdateStrategy")
 NEXT_FLEET_STATE = {
     "STOP_REQUESTED": "STOPPING",
     "STOPPING": "STOPPED",
@@ -57,6 +58,7 @@ class World:
         self.faults, self.calls = {}, 0
         # For the next inner operations: "fail", "stuck" (so does its rollback) or "slow".
         self.fates = []
+        self.is_nested = False
         self.objections = lambda config: []
         self._ids = itertools.count()
 
@@ -130,7 +132,10 @@ class FakeAccount:
         return bool(running) and running[0] != request_id
 
     def stack(self, name):
-        if name == OUTER_STACK:
+        if name == OUTER_STACK and self.world.is_nested and self.world.outer_status == "ROLLBACK_IN_PROGRESS":
+            blank = {"tags": {}, "parameters": {}, "outputs": {}}
+            return ClusterStack(id=name, name=name, status="DELETE_IN_PROGRESS", root_id=ROOT_STACK, **blank)
+        if name in (OUTER_STACK, ROOT_STACK):
             return ClusterStack(id=name, name=name, status=self.world.outer_status, tags={}, parameters={}, outputs={})
         if cluster := self.world.clusters.get(name):
             tags = {"parallelcluster:version": cluster.version, **({OWNER_TAG: cluster.owner} if cluster.owner else {})}
@@ -216,7 +221,7 @@ class FakePcluster:
         return copy.deepcopy(self.world.clusters[name].config)
 
     def changes(self, name, deployed, target):
-        terminates = target["Scheduling"]["SlurmSettings"].get("QueueUpdateStrategy") == "TERMINATE"
+        terminates = value_at(target, STRATEGY) == "TERMINATE"
         found = []
         for place in differences(deployed, target):
             old, new = value_at(deployed, place), value_at(target, place)
