@@ -74,7 +74,9 @@ def test_an_isolated_network_gets_the_endpoints_of_the_finished_config():
 
 def test_a_kept_cluster_keeps_its_endpoints_and_a_network_with_a_route_makes_none():
     template = template_of(small_cluster(network_of(isolated=True), removal_policy=RemovalPolicy.RETAIN))
-    assert {template["Resources"][name]["DeletionPolicy"] for name in endpoints(template).values()} == {"Retain"}
+    kept = only(template, "Custom::ParallelCluster")["DeletionPolicy"]
+    assert kept.startswith("Retain")
+    assert {template["Resources"][name]["DeletionPolicy"] for name in endpoints(template).values()} == {kept}
     network = new_network()
     network.require_endpoint("secretsmanager")
     assert set(endpoints(template_of(network))) == {"s3", "dynamodb"}
