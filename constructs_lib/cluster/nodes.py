@@ -28,7 +28,7 @@ class NodeScript:
     """
 
     path: str | PathLike[str]
-    args: Sequence[str] = ()
+    args: Sequence[str | float] = ()
     files: Sequence[str | PathLike[str]] = ()
 
 

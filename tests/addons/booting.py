@@ -31,6 +31,7 @@ def boot(slurm, cluster, *, replacing=None, check=True):
         slurm.write(f"/run/bucket/{key}", text)
     slurm.write("/usr/local/bin/aws", AWS)
     slurm.write("/usr/local/bin/curl", CURL)
+    slurm.write("/usr/local/bin/logger", '#!/bin/sh\necho "$3" >>/run/syslog\n')
     return slurm.run(["/run/bucket/boot/stub.sh", f"s3://bucket/{SCRIPT_LIST_KEY}"], check=check)
 
 
@@ -69,7 +70,7 @@ done <"$2"
 
 
 def give_the_image_containers(slurm):
-    """Stand-ins for what AWS's image has. The empty plugin cannot be loaded, as on an image that lacks it."""
+    """Stand-ins for what AWS's image has. The rig's Slurm does not load the plugin."""
     slurm.write("/usr/local/bin/enroot", "#!/bin/sh\n")
     slurm.write("/usr/local/lib/slurm/spank_pyxis.so", "")
     slurm.write("/etc/enroot/hooks.d/50-slurm-pytorch.sh", "#!/bin/sh\nexit 1\n")

@@ -129,14 +129,21 @@ def test_a_second_user_has_paths_of_their_own_on_a_local_disk(hpc, cluster, scra
     assert hpc.run("realpath /var/lib/pyxis").stdout == f"{disk}/pyxis\n"
 
 
-def test_a_second_run_changes_nothing_and_removing_the_add_on_turns_pyxis_off(hpc, cluster):
+def test_a_second_run_changes_nothing(hpc, cluster):
     before = installed(hpc)
     boot(hpc, cluster)
     assert installed(hpc) == before
-    assert hpc.run("cat /opt/slurm/etc/plugstack.conf.d/*").stdout.startswith("optional /usr/local/lib/slurm/")
+
+
+def test_slurm_requires_pyxis_only_on_a_node_that_has_the_add_on(hpc, cluster):
+    hpc.run("{ cat /etc/slurm/slurm.conf; echo PlugStackConfig=/opt/slurm/etc/plugstack.conf; } >/run/spank.conf")
+    with_plugins = {"env": {"SLURM_CONF": "/run/spank.conf"}, "check": False}
+    refused = hpc.run("srun true", **with_plugins)
     boot(hpc, small_cluster())
-    assert hpc.run("ls /opt/slurm/etc/plugstack.conf.d; srun true").stdout == ""
+    accepted = hpc.run("srun true", **with_plugins)
     boot(hpc, cluster)
+    assert "Failed to load plugin /usr/local/lib/slurm/spank_pyxis.so. Aborting" in refused.stderr
+    assert (accepted.returncode, accepted.stderr) == (0, "")
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="NVIDIA's packages are pinned for x86_64 only")

@@ -28,7 +28,6 @@ def cluster():
 @pytest.fixture
 def hpc(slurm, cluster):
     slurm.reset()
-    slurm.write("/usr/local/bin/logger", '#!/bin/sh\necho "$3" >>/run/syslog\n')
     slurm.run("rm -f /run/nodes/*/usr/local/sbin/* /run/ran; : >/run/syslog")
     for node in GPU_NODES:
         equip(slurm, node)
@@ -101,10 +100,10 @@ def test_a_bad_node_is_drained_with_the_reason(hpc, fault, reason):
 
 
 def test_hung_gpus_drain_their_node_and_the_job_runs_on_another(hpc):
-    hpc.write(SETTINGS, "1 yes\n")
+    hpc.write(SETTINGS, "3 yes\n")
     equip(hpc, FIRST, smi=HANGS)
     job = submit(hpc)
-    assert drain_reason(hpc, FIRST) == "health check: the GPUs did not answer in 1 s"
+    assert drain_reason(hpc, FIRST) == "health check: the GPUs did not answer in 3 s"
     wait_until_requeued(hpc, job)
     # Slurm would wait two minutes before it starts a requeued job.
     hpc.run(["scontrol", "update", f"JobId={job}", "StartTime=now"])
@@ -125,15 +124,13 @@ def test_a_job_is_requeued_for_a_bad_node_that_is_not_its_first(hpc):
         ("sed -i '2s/.*/echo a new format/' /run/nodes/*/usr/local/sbin/nvidia-smi", "a new format"),
         (f"rm {SETTINGS}", "the check itself failed"),
         (f"echo 1 no >{SETTINGS}; sed -i '2s/.*/{HANGS}/' /run/nodes/*/usr/local/sbin/nvidia-smi", "ended with 124"),
-        (
-            f"echo 1 yes >{SETTINGS}; printf '#!/bin/sh\\n{HANGS}' | install /dev/stdin /run/nodes/{FIRST}/usr/local/sbin/mountpoint",
-            "/run was not checked",
-        ),
+        (f"echo 2 no >{SETTINGS}; install /run/hangs /run/nodes/{FIRST}/usr/local/sbin/mountpoint", "/run was not"),
         ("sed -i s/g4dn/g99/ /run/nodes/gpu*/sys/class/dmi/id/product_name", ""),
     ],
     ids=["no tool", "old tool", "new tool", "no settings", "hang allowed", "file server down", "unknown type"],
 )
 def test_a_fault_of_the_check_drains_nothing(hpc, fault, logged):
+    hpc.write("/run/hangs", f"#!/bin/sh\n{HANGS}\n")
     hpc.run(fault)
     assert_jobs_start(hpc)
     assert logged in hpc.run("cat /run/syslog").stdout

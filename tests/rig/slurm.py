@@ -42,7 +42,6 @@ SelectTypeParameters=CR_CPU
 GresTypes=gpu
 ReturnToService=1
 Prolog=/opt/slurm/etc/scripts/prolog.d/*
-PlugStackConfig=/opt/slurm/etc/plugstack.conf
 SchedulerParameters=nohold_on_prolog_fail,batch_sched_delay=0,bf_interval=1,sched_interval=1
 """
 

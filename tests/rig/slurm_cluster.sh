@@ -3,12 +3,13 @@
 # the daemons, and ends them all by exiting when its input closes.
 # Usage: slurm_cluster.sh SLURM_CONF GRES_CONF NODE...
 set -euo pipefail
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 slurm_conf=$1 gres_conf=$2
 shift 2
 
-mount -t tmpfs -o mode=755 none /run
+# Shared, so that the nodes see what a test mounts under it later.
+mount -t tmpfs -o mode=755 --make-shared none /run
 # Whatever a script writes to these stays in memory.
 for directory in /etc /opt /usr/local /var/lib /var/log; do
   layer=/run/layers$directory

@@ -201,7 +201,7 @@ class Table:
             self.add(queue, name, "FAIL", reason)
 
     def _print(self, queue: str, name: str, result: str, detail: str) -> None:
-        print(f"{queue:<16}  {name:<20}  {result:<6}  {detail}", flush=True)
+        print(f"{queue:<16}  {name:<22}  {result:<6}  {detail}", flush=True)
 
 
 def check_queue(queue: QueueTest, table: Table) -> None:

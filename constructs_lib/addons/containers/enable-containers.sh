@@ -75,13 +75,17 @@ install_nvidia_cli() {
   fi
 }
 
+# Under "optional", a task whose container fails to start runs on the host instead. But every node reads the head
+# node's plugstack.conf, and under "required" one without the plugin could run nothing. So it includes a file of each
+# node's own, by a pattern, which need not match.
 enable_pyxis() {
-  local include='include /opt/slurm/etc/plugstack.conf.d/*' ours=/opt/slurm/etc/plugstack.conf.d/pyxis.conf
-  mkdir -p "${ours%/*}"
-  # Every node reads this file, and with "required" one whose image lacks the plugin could run nothing.
-  echo "optional $plugin runtime_path=/var/lib/pyxis" >"$ours"
-  grep -qsxF "$include" /opt/slurm/etc/plugstack.conf || printf '\n%s\n' "$include" >>/opt/slurm/etc/plugstack.conf
-  echo "rm -f $ours" >"$NODE_SCRIPT_UNDO"
+  local own=/etc/pcluster-cdk-pyxis.conf shared=/opt/slurm/etc/plugstack.conf
+  local include="include ${own%.conf}*.conf"
+  echo "required $plugin runtime_path=/var/lib/pyxis" >"$own"
+  echo "rm -f $own" >"$NODE_SCRIPT_UNDO"
+  if [[ $(setting cfn_node_type) == HeadNode ]] && ! grep -qsxF "$include" "$shared"; then
+    printf '\n%s\n' "$include" >>"$shared"
+  fi
 }
 
 if ! command -v enroot >/dev/null || [[ ! -f $plugin ]]; then
@@ -94,6 +98,4 @@ if [[ -d /sys/module/nvidia ]] && ! command -v nvidia-container-cli >/dev/null; 
   # A failed boot would be tried again and again on billed GPUs, and the node can still run other jobs.
   install_nvidia_cli || echo "pcluster-cdk: nvidia-container-cli was not installed, so containers here get no GPUs."
 fi
-if [[ $(setting cfn_node_type) == HeadNode ]]; then
-  enable_pyxis
-fi
+enable_pyxis

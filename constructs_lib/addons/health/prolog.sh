@@ -18,7 +18,7 @@ bad() {
 # Runs a command until the deadline, with its output in $work/output. Not timeout(1): that waits for a process which
 # is stuck in a driver, and cannot be killed.
 bounded() {
-  ((SECONDS < limit)) || return "$timed_out"
+  ((SECONDS <= limit)) || return "$timed_out"
   "$@" >"$work/output" 2>&1 &
   local pid=$!
   while kill -0 "$pid"; do
