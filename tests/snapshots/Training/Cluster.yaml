@@ -559,6 +559,7 @@ Resources:
     Type: Custom::ParallelCluster
     Properties:
       ServiceToken: {'Fn::GetAtt': [ClusterProviderHandlerFunctionE93AF84C, Arn]}
+      Workflow: {Ref: ClusterProviderWorkflowF5F731FF}
       ClusterName: training
       PclusterVersion: 3.16.1
       ClusterConfiguration:
@@ -695,7 +696,6 @@ Resources:
       Fingerprints:
       - e376d12106717cfa
       - e67acfa1cf42e8b1
-      Workflow: {Ref: ClusterProviderWorkflowF5F731FF}
       StopFleet: never
       AcceptHomeLoss: false
       DeletionProtection: false
