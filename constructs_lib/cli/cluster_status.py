@@ -9,13 +9,14 @@ from typing import Any
 
 from constructs_lib.cli import deployed
 from constructs_lib.handlers.cluster.cluster_stack import ClusterStack
-from constructs_lib.handlers.cluster.layout import REPORT_LOG_PREFIX
+from constructs_lib.handlers.cluster.layout import (
+    DRIFT_ADVICE,
+    NAME_OUTPUT_DESCRIPTION,
+    REPORT_LOG_PREFIX,
+    RESOURCE_TYPE,
+)
 from constructs_lib.preflight.account import AbsentError, Account, UnansweredError, filters
 
-#: How the handler ends a report of a difference, and how a cluster describes the output with its name.
-DRIFT_ADVICE = " Deploy with a new `revision` to reconcile the two."
-NAME_OUTPUT_DESCRIPTION = "The cluster's name, for the pcluster command"
-_RESOURCE_TYPE = "Custom::ParallelCluster"
 # CDK ends a logical id with a hash of this length.
 _HASH_LENGTH = 8
 _RECENT_EVENTS = 200
@@ -136,7 +137,7 @@ def _owner(account: Account, name: str) -> _Owner | None:
             listing = account.ask("cloudformation", "list_stack_resources", StackName=stack["StackId"])
             resources = listing["StackResourceSummaries"]
             for each in resources:
-                if each["ResourceType"] == _RESOURCE_TYPE and each.get("PhysicalResourceId", "").startswith(f"{name}/"):
+                if each["ResourceType"] == RESOURCE_TYPE and each.get("PhysicalResourceId", "").startswith(f"{name}/"):
                     return _Owner(stack, resources, each)
     return None
 
@@ -175,6 +176,6 @@ def _failed_neighbours(account: Account, owner: _Owner) -> list[_Report]:
         (event["Timestamp"], f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason', 'no reason given')}")
         for event in events
         if event["ResourceStatus"].endswith("_FAILED")
-        and event["ResourceType"] != _RESOURCE_TYPE
+        and event["ResourceType"] != RESOURCE_TYPE
         and "cancelled" not in event.get("ResourceStatusReason", "")
     ]

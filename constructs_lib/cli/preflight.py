@@ -4,16 +4,12 @@ import argparse
 import json
 import sys
 from fnmatch import fnmatchcase
-from importlib.util import find_spec
 
+from constructs_lib.cli.deployed import CallError, open_session
 from constructs_lib.cli.printing import as_json, counted, printable
 from constructs_lib.config.assembly import Assembly, AssemblyError, Stack
 from constructs_lib.config.findings import Finding
 from constructs_lib.config.wording import listed
-
-
-class _CallError(Exception):
-    """The command cannot run at all."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         assembly = Assembly.read(arguments.assembly)
         stacks = _chosen(assembly, arguments.stack)
         found = [entry for entry in _ask(assembly, stacks, arguments) if entry[1].rule not in arguments.silence]
-    except (AssemblyError, _CallError) as failure:
+    except (AssemblyError, CallError) as failure:
         print(printable(f"pcluster-cdk preflight: {failure}"), file=sys.stderr)
         return 2
     found.sort(key=lambda entry: entry[1].level != "error")
@@ -67,26 +63,23 @@ def _chosen(assembly: Assembly, patterns: list[str]) -> list[Stack]:
         return fnmatchcase(stack.label, pattern) or fnmatchcase(stack.label, f"{pattern}/*")
 
     if not assembly.stacks:
-        raise _CallError("The assembly has no stacks. Run cdk synth again.")
+        raise CallError("The assembly has no stacks. Run cdk synth again.")
     for pattern in patterns:
         if not any(matches(stack, pattern) for stack in assembly.stacks):
-            raise _CallError(f"No stack matches {pattern!r}. Use {listed(each.label for each in assembly.stacks)}.")
+            raise CallError(f"No stack matches {pattern!r}. Use {listed(each.label for each in assembly.stacks)}.")
     return [stack for stack in assembly.stacks if not patterns or any(matches(stack, each) for each in patterns)]
 
 
 def _ask(assembly: Assembly, stacks: list[Stack], arguments: argparse.Namespace) -> list[tuple[str, Finding]]:
-    if find_spec("boto3") is None:
-        raise _CallError("This command needs boto3. Install it with: pip install 'pcluster-cdk[preflight]'")
-    import boto3
+    session = open_session(arguments)
     from botocore.exceptions import BotoCoreError
 
     from constructs_lib.preflight.account import UnansweredError
     from constructs_lib.preflight.checks import NoRegionError, preflight
 
     try:
-        session = boto3.Session(profile_name=arguments.profile, region_name=arguments.region)
         return list(preflight(assembly, stacks, session))
     except NoRegionError as label:
-        raise _CallError(f"{label} names no region. Give --region.") from None
+        raise CallError(f"{label} names no region. Give --region.") from None
     except (UnansweredError, BotoCoreError) as failure:
-        raise _CallError(f"Nothing can be asked. {str(failure).rstrip('.')}. Log in, or give --profile.") from None
+        raise CallError(f"Nothing can be asked. {str(failure).rstrip('.')}. Log in, or give --profile.") from None

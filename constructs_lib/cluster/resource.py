@@ -5,11 +5,10 @@ from typing import Any, cast
 from aws_cdk import Aws, CfnDeletionPolicy, CfnOutput, CfnResource, CustomResource, RemovalPolicy
 from constructs import Construct
 
+from ..handlers.cluster.layout import NAME_OUTPUT_DESCRIPTION, RESOURCE_TYPE
 from .provider import ClusterProvider
 from .render import pruned
 from .sections import texts_at
-
-RESOURCE_TYPE = "Custom::ParallelCluster"
 
 
 def cluster_resource(
@@ -46,7 +45,7 @@ def _add_outputs(cluster: Construct, resource: CustomResource) -> None:
         f"--document-name AWS-StartInteractiveCommand --parameters 'command=sudo -iu {attribute('DefaultUser')}'"
     )
     for id, value, description in (
-        ("Name", attribute("ClusterName"), "The cluster's name, for the pcluster command"),
+        ("Name", attribute("ClusterName"), NAME_OUTPUT_DESCRIPTION),
         ("HeadNodeShell", shell, "Opens a shell on the head node"),
         ("LogGroup", attribute("LogGroup"), "The nodes' logs"),
         ("Drift", attribute("Drift"), "How the cluster differs from this template"),

@@ -18,6 +18,7 @@ from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding, error
 from ..config.versions import schema_version
 from ..config.wording import shown
+from ..handlers.cluster.layout import RESOURCE_TYPE
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
@@ -36,7 +37,7 @@ from .node_access import NodeAccess
 from .node_boot import NodeBoot
 from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
 from .provider import ClusterProvider
-from .resource import RESOURCE_TYPE, cluster_resource, deletes_logs
+from .resource import cluster_resource, deletes_logs
 from .sections import iam_path
 from .sessions import grant_sessions, session_findings
 from .slurm_settings import AddedSlurmSettings

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 import botocore.client
 import botocore.loaders
@@ -12,9 +11,8 @@ import pytest
 from botocore.exceptions import ClientError
 from botocore.validate import validate_parameters
 
-from constructs_lib.cli.cluster_status import DRIFT_ADVICE
 from constructs_lib.cli.main import main
-from constructs_lib.handlers.cluster import lifecycle
+from constructs_lib.handlers.cluster.layout import DRIFT_ADVICE
 
 # Shared, so that each service's model is read once.
 LOADER = botocore.loaders.create_loader()
@@ -115,7 +113,6 @@ def test_a_sound_cluster_with_a_past_failure(account, run):
 
 
 def test_a_rollback_that_left_a_difference_and_the_resource_that_caused_it(account, run):
-    assert DRIFT_ADVICE in Path(lifecycle.__file__).read_text()
     account["alarms"]["drift"] = "ALARM"
     account["FilterLogEvents"] = reports("Older", f"MaxCount differs.{DRIFT_ADVICE}")
     failed = {"ResourceStatus": "CREATE_FAILED", "ResourceType": "AWS::S3::Bucket", "LogicalResourceId": "Bucket"}

@@ -328,4 +328,4 @@ def test_without_boto3_it_names_the_extra(assembly):
     result = subprocess.run(
         [sys.executable, "-c", script, "preflight", assembly], capture_output=True, text=True, cwd=ROOT
     )
-    assert (result.returncode, "pcluster-cdk[preflight]" in result.stderr) == (2, True)
+    assert (result.returncode, "pip install boto3" in result.stderr) == (2, True)

@@ -1,5 +1,6 @@
-"""Names that the construct and the handler share. Deployed clusters hold them, so none may change."""
+"""Names that the construct, the handler and the command share. Deployed clusters hold them, so none may change."""
 
+RESOURCE_TYPE = "Custom::ParallelCluster"
 OWNER_TAG = "pcluster-cdk:owner"
 # On an AMI for as long as it has a claim: this key, a colon and the name of a provider's bucket.
 IN_USE_TAG = "pcluster-cdk:in-use"
@@ -12,5 +13,8 @@ HEAD_SCRIPTS_PREFIX = "boot/head-node/"
 FLEET_SCRIPTS_PREFIX = "boot/fleet/"
 
 REPORT_LOG_PREFIX = "/pcluster-cdk/"
+# By these `status` tells a report of drift from one of failure, and finds the stack that declares a cluster.
+DRIFT_ADVICE = " Deploy with a new `revision` to reconcile the two."
+NAME_OUTPUT_DESCRIPTION = "The cluster's name, for the pcluster command"
 METRIC_NAMESPACE = "pcluster-cdk"
 DRIFT_METRIC = "DiffersFromTemplate"

@@ -9,7 +9,7 @@ from ..response import shortened
 from . import adopt, create, delete, fleet, login, update
 from .cluster_stack import ClusterStack
 from .errors import Failure, Wait, describe, is_denial, is_passing
-from .layout import REPORT_LOG_PREFIX
+from .layout import DRIFT_ADVICE, REPORT_LOG_PREFIX
 from .operation import Operation, Outcome
 
 logger = logging.getLogger(__name__)
@@ -151,14 +151,13 @@ def _success(op: Operation, outcome: Outcome) -> Answer:
 
 def _answer(op: Operation, outcome: Outcome, drift: str | None) -> Answer:
     name = op.request.template.name
-    advice = " Deploy with a new `revision` to reconcile the two."
     if drift:
         logger.warning("%s", drift)
         with _if_possible("write the report"):
-            op.account.write_report(name, op.request.id, drift + advice)
+            op.account.write_report(name, op.request.id, drift + DRIFT_ADVICE)
     with _if_possible("set the drift alarm"):
         op.account.publish_drift(bool(drift))
-    data = {"ClusterName": name, "Drift": shortened(drift, _LONGEST_DRIFT) + advice if drift else "none"}
+    data = {"ClusterName": name, "Drift": shortened(drift, _LONGEST_DRIFT) + DRIFT_ADVICE if drift else "none"}
     return {"Status": "SUCCESS", "PhysicalResourceId": outcome.physical_id, "Data": data | _attributes(outcome.stack)}
 
 
