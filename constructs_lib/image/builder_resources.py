@@ -7,10 +7,8 @@ from typing import Any
 from aws_cdk import Aws, CfnResource, IResolvable, Names
 from constructs import Construct
 
-from ..config.tokens import is_unknown
 from ..support.fingerprint import fingerprint
 from ..support.policies import arn
-from .documents import digest
 
 
 class BuilderResources:
@@ -33,7 +31,7 @@ class BuilderResources:
 
     def digest(self, *parts: Any) -> str:
         """A hash of plain data, in which a token counts as what it refers to, not as its number in this process."""
-        return fingerprint(self.scope, list(parts)) if is_unknown(repr(parts)) else digest(*parts)
+        return fingerprint(self.scope, list(parts))
 
     def add(self, id: str, kind: str, properties: Mapping[str, Any], *, name: str | None = None) -> CfnResource:
         """One ``AWS::ImageBuilder::<kind>``, named ``<pipeline>-<name>``. A property that is ``None`` is left out."""

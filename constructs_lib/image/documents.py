@@ -1,7 +1,5 @@
 """Writes Image Builder documents from the scripts and templates beside this file."""
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,11 +13,6 @@ _PLAIN_WORD = re.compile(rb"[A-Za-z0-9_./:+=@-]+")
 # Image Builder and CloudFormation expand "{{", CDK expands "{Token[" and its number tokens, and YAML or the shell
 # would act on the rest.
 _NOT_TEXT = re.compile(rb"[\\']|[^\n\t -~]|\{(?=\{|Token\[)|(?<=\{)\{|(?<=-[0-9])\.(?=[0-9]{10,16}e\+289)")
-
-
-def digest(*parts: object) -> str:
-    """A short hash of plain data."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:16]
 
 
 def shell_word(text: str | bytes) -> str:

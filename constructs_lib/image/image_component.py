@@ -1,5 +1,6 @@
 """What a user adds to an image."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Literal
 
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
-from ..config.wording import shown
+from ..config.wording import did_you_mean, shown
 from ..support.policies import arn
 
 Parameters = Mapping[str, str | Sequence[str]]
@@ -57,8 +58,10 @@ class ImageComponent:
         words = _strings(arguments)
         if b"\0" in content:
             problems.append(f"{path} is a binary file. Give a script.")
-        if content.startswith(b"#!") and content.partition(b"\n")[0].endswith(b"\r"):
-            problems.append(f"{path} has Windows line endings, so Linux cannot start it. Save it with LF endings.")
+        if content.partition(b"\n")[0].endswith(b"\r"):
+            problems.append(f"{path} has Windows line endings, so Linux cannot run it. Save it with LF endings.")
+        if content.startswith(codecs.BOM_UTF8):
+            problems.append(f"{path} starts with a byte order mark, so Linux cannot run it. Save it without one.")
         if any(is_unknown(word) or "\0" in word for word in words):
             problems.append(f"An argument of {path} is a token or holds a NUL. Give text that is known at synth.")
         return cls(kind="script", label=str(path), content=content, words=words, problems=tuple(problems))
@@ -72,7 +75,7 @@ class ImageComponent:
             parameters: Values for the parameters that it declares. Default: none.
         """
         content, problems = _read(path)
-        problems = problems or list(_document_problems(path, content))
+        problems = problems or list(_document_problems(path, content, [str(name) for name in parameters or {}]))
         return cls(
             kind="document", label=str(path), content=content, parameters=_pairs(parameters), problems=tuple(problems)
         )
@@ -125,7 +128,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[bytes, list[str]]:
     return content, [] if content.strip() else [f"{path} is empty. Fill it, or remove the component."]
 
 
-def _document_problems(path: object, content: bytes) -> Iterator[str]:
+def _document_problems(path: object, content: bytes, given: Sequence[str]) -> Iterator[str]:
     import yaml  # few apps need it
 
     if len(content) > _LARGEST_DOCUMENT_BYTES:
@@ -137,6 +140,16 @@ def _document_problems(path: object, content: bytes) -> Iterator[str]:
         return
     if not isinstance(document, dict) or not {"schemaVersion", "phases"} <= document.keys():
         yield f"{path} lacks a component's schemaVersion and phases. For a script, use ImageComponent.script()."
+        return
+    # Each is a mapping with one key, its name.
+    entries = [entry for entry in document.get("parameters", ()) if isinstance(entry, dict)]
+    declared = {name: settings for entry in entries for name, settings in entry.items()}
+    for name in given:
+        if name not in declared:
+            yield f"{path} declares no parameter {shown(name)}.{did_you_mean(name, declared)} Correct or remove it."
+    for name, settings in declared.items():
+        if name not in given and "default" not in settings:
+            yield f"The parameter {shown(name)} of {path} has no default. Give its value in parameters."
 
 
 def _strings(values: object) -> tuple[str, ...]:

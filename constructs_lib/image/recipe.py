@@ -13,7 +13,7 @@ from aws_cdk import aws_iam as iam
 from ..config.findings import Finding, error, warning
 from ..config.wording import shown
 from .builder_resources import BuilderResources, without_none
-from .documents import INLINE_LIMIT, component_document, digest, shell_script
+from .documents import INLINE_LIMIT, component_document, shell_script
 from .image_component import ImageComponent
 from .settings import NEEDED_GIB, BuildSettings
 from .tags import OWNER_TAG
@@ -89,7 +89,7 @@ class Recipe:
 
         parent_driver = "none" if settings.installs_driver else settings.driver
         self._own("Preflight", EXPECTED_OS=settings.os, PARENT_DRIVER=parent_driver, NEEDED_GIB=str(NEEDED_GIB))
-        pcluster_hash = digest(settings.pcluster_version, settings.chef_attributes)
+        pcluster_hash = resources.digest(settings.pcluster_version, settings.chef_attributes)
         self._component("ParallelCluster", "parallelcluster", pcluster_hash, {"Uri": document_uri})
         if check_containers and settings.driver != "none":
             self._own("Containers")
@@ -122,7 +122,7 @@ class Recipe:
         script = shell_script([*libraries, name], variables)
         phase = "test" if name == "verify" else "build"
         text = component_document(name, script, phase=phase, timeout_seconds=_OWN_STEP_SECONDS)
-        self._component(id, name, digest(text), {"Data": text})
+        self._component(id, name, self._resources.digest(text), {"Data": text})
 
     def _users(self, component: ImageComponent) -> None:
         parameters = [{"Name": name, "Value": list(values)} for name, values in component.parameters]
@@ -130,12 +130,12 @@ class Recipe:
             self._step(component.label, self._resources.digest(component.label), parameters)
             return
         text = _inline_document(component)
-        content_hash = digest(text, component.content.hex())
+        content_hash = self._resources.digest(text, component.content.hex())
         # The id follows the content too, so that reordering components never asks for a name that is taken.
         id = f"Component{content_hash}"
         if self._resources.scope.node.try_find_child(id):
             id += str(len(self._steps))
-            content_hash = digest(id)
+            content_hash = self._resources.digest(id)
         if 0 < len(text) <= INLINE_LIMIT:
             source = {"Data": text}
         elif component.kind == "script":
@@ -173,7 +173,7 @@ class Recipe:
 
     def _step(self, component_arn: str, content_hash: str, parameters: Sequence[Any]) -> None:
         self._steps.append(without_none({"ComponentArn": component_arn, "Parameters": parameters or None}))
-        self._hashes.append(self._resources.digest(content_hash, parameters))
+        self._hashes.append(self._resources.digest(content_hash, list(parameters)))
 
 
 def _inline_document(component: ImageComponent) -> str:

@@ -19,6 +19,15 @@ from .parent_image import DLAMI_OSES, ParentImage
 #: The free space that a build must start with.
 NEEDED_GIB = 30
 _DLAMI_GIB = 75
+# From 3.16 the cookbook's own driver is 595, which P3 and G3 cannot use. These are what 3.15.1 installs.
+_LAST_BRANCH_FOR_OLD_GPUS = 580
+_DRIVER_FOR_OLD_GPUS = "580.126.20"
+_NVIDIA_DOWNLOADS = "https://developer.download.nvidia.com/compute"
+_CUDA_FOR_OLD_GPUS = {
+    "version": "13.0.2",
+    "driver_version_suffix": "580.95.05",
+    "base_url": f"{_NVIDIA_DOWNLOADS}/cuda/13.0.2/local_installers",
+}
 
 _T = TypeVar("_T")
 
@@ -81,6 +90,13 @@ class Arguments:
                 self.refuse(name, value, f"Give an instance of {kind.__name__}.")
         return [value for value in found if isinstance(value, kind)]
 
+    def resource(self, name: str, value: _T, attribute: str, importer: str) -> _T | None:
+        """The value if it is a CDK resource with this attribute. ``importer`` makes one from an ARN."""
+        if value is None or hasattr(value, attribute):
+            return value
+        self.refuse(name, value, f"Give the construct, or {importer}(...) for one that exists.")
+        return None
+
     def build_settings(
         self,
         *,
@@ -129,7 +145,7 @@ class Arguments:
             ),
             build_instance_type=self._type(builder),
             test_instance_types=tuple(dict.fromkeys(map(self._type, testers))),
-            chef_attributes=self._attributes(chef_attributes, driver if installs_driver else None),
+            chef_attributes=self._attributes(chef_attributes, driver if installs_driver else None, version),
         )
         self.findings += machine_findings(settings)
         return settings
@@ -149,7 +165,7 @@ class Arguments:
         self.findings += instances.instance_type_findings(plain(value))
         return str(plain(value))
 
-    def _attributes(self, given: object, installed_driver: str | None) -> str:
+    def _attributes(self, given: object, installed_driver: str | None, version: str) -> str:
         """Ours and the user's, as the JSON that the handler merges into pcluster's own."""
         try:
             text = json.dumps({} if given is None else given, allow_nan=False)
@@ -166,8 +182,25 @@ class Arguments:
         if decides_driver:
             self.refuse("chef_attributes", given, "Choose the NVIDIA driver with driver=, so that synth can check it.")
         if installed_driver:
-            cluster["nvidia"] = {**nvidia, "enabled": "yes", "kernel_open": str(installed_driver == "open").lower()}
+            ours = self._for_old_gpus(nvidia, version) if installed_driver == "proprietary" else {}
+            is_open = str(installed_driver == "open").lower()
+            cluster["nvidia"] = {**ours, **nvidia, "enabled": "yes", "kernel_open": is_open}
         return json.dumps(attributes, sort_keys=True)
+
+    def _for_old_gpus(self, given: Mapping[str, Any], version: str) -> dict[str, Any]:
+        """The cookbook's ``nvidia`` attributes that keep the driver on a branch that runs P3 and G3."""
+        driver = str(given.get("driver_version", _DRIVER_FOR_OLD_GPUS))
+        branch = as_number(driver.partition(".")[0])
+        if is_size(branch) and branch > _LAST_BRANCH_FOR_OLD_GPUS:
+            fix = f"Its driver_version, {driver}, cannot run P3 and G3. Name one of {_LAST_BRANCH_FOR_OLD_GPUS}."
+            self.refuse("chef_attributes", given, fix)
+        if not versions.is_at_least(version, "3.16"):
+            return {}
+        return {
+            "driver_version": driver,
+            "driver_base_url": f"{_NVIDIA_DOWNLOADS}/nvidia-driver/{driver}/local_installers",
+            "cuda": _CUDA_FOR_OLD_GPUS,
+        }
 
 
 def _as_list(values: object) -> list[Any]:

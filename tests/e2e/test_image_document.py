@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.image.formats import check_component
-from tests.image.pipelines import new_pipeline, properties
+from tests.image.pipelines import PROPRIETARY_ON_3_16, new_pipeline, properties
 from tests.rig import toolchain
 from tests.rig.account import REGION
 from tests.synth import only, template_of
@@ -16,7 +16,7 @@ PCLUSTER_VERSIONS = toolchain.PCLUSTER_VERSIONS
 
 NO_DCV = {"dcv": {"install_enabled": False}}
 # What a user of pcluster would write for each driver.
-ATTRIBUTES = {"open": NO_DCV, "proprietary": {**NO_DCV, "nvidia": {"enabled": "yes", "kernel_open": "false"}}}
+ATTRIBUTES = {"open": NO_DCV, "proprietary": {**NO_DCV, "nvidia": PROPRIETARY_ON_3_16}}
 RENDER = """
 import json, sys
 sys.path.insert(0, sys.argv[1])

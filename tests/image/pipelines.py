@@ -8,6 +8,19 @@ from tests.synth import new_network, resources
 OWN_FIRST = ["preflight", "parallelcluster", "containers"]
 OWN_LAST = ["hold", "scrub", "verify"]
 
+# The cookbook's `nvidia` attributes for the last branch that runs P3 and G3, from NVIDIA's own local installers.
+PROPRIETARY_ON_3_16 = {
+    "enabled": "yes",
+    "kernel_open": "false",
+    "driver_version": "580.126.20",
+    "driver_base_url": "https://developer.download.nvidia.com/compute/nvidia-driver/580.126.20/local_installers",
+    "cuda": {
+        "version": "13.0.2",
+        "driver_version_suffix": "580.95.05",
+        "base_url": "https://developer.download.nvidia.com/compute/cuda/13.0.2/local_installers",
+    },
+}
+
 
 def new_pipeline(network=None, id="Images", scope=None, **arguments):
     network = network or new_network()

@@ -7,11 +7,24 @@ from aws_cdk import CfnParameter, Size
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_kms as kms
 
-from constructs_lib import ClusterImage, ImageComponent, ImageCopy, NvidiaDriver, OperatingSystem, ParentImage
+from constructs_lib import (
+    ClusterImage,
+    ClusterNetwork,
+    ImageComponent,
+    ImageCopy,
+    NvidiaDriver,
+    OperatingSystem,
+    ParentImage,
+)
 from tests.image.pipelines import new_pipeline
 from tests.synth import new_network, synth_errors, synth_warnings
 
 TWICE = "arn:aws:imagebuilder:us-east-1:111111111111:component/twice/1.0.0"
+TAKES_PARAMETERS = """
+schemaVersion: 1.0
+parameters: [{Version: {type: string}}, {Optional: {type: string, default: a}}, {Given: {type: string}}]
+phases: []
+"""
 EXPECTED = {
     "Basics": [
         "os is 'ubuntu2205'. An image pipeline takes ubuntu2204, ubuntu2404 or alinux2023. Did you mean",
@@ -44,6 +57,7 @@ EXPECTED = {
         "installs the NVIDIA driver, and c6i.4xlarge has no GPU",
         "test_instance_types has 0 types",
         "is not an AMI id",
+        "Its driver_version, 595.71.05, cannot run P3 and G3",
     ],
     "Components": [
         "'--force' is not a package name",
@@ -53,6 +67,10 @@ EXPECTED = {
         "cannot be read: Is a directory",
         "empty.sh is empty",
         "dos.sh has Windows line endings",
+        "plain-dos.sh has Windows line endings",
+        "marked.sh starts with a byte order mark",
+        "takes.yaml declares no parameter 'Verison'. Did you mean Version?",
+        "The parameter 'Version' of",
         "binary is a binary file",
         "good.sh is a token",
         "good.sh lacks a component's schemaVersion",
@@ -63,6 +81,12 @@ EXPECTED = {
         "'Agent' at '1' is not",
         "'packages' is listed 2 times",
         f"'{TWICE}' is listed 2 times",
+    ],
+    "Offline": [
+        "It is isolated. A build downloads packages",
+        "kms_key is 'alias/ours'. Give the construct",
+        "kms_key is 'alias/theirs'. Give the construct",
+        "topic is 'builds'. Give the construct",
     ],
     "Copies": [
         "copies nothing",
@@ -81,6 +105,7 @@ EXPECTED = {
 def errors(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bad")
     files = {"empty.sh": "\n", "dos.sh": "#!/bin/sh\r\n", "binary": "\0", "good.sh": "id"}
+    files |= {"plain-dos.sh": "id\r\n", "marked.sh": "\ufeff#!/bin/sh\n", "takes.yaml": TAKES_PARAMETERS}
     for name, text in (files | {"broken.yaml": "]\n#" + "x" * 64_000}).items():
         (folder / name).write_bytes(text.encode())
     network = new_network()
@@ -119,6 +144,8 @@ def errors(tmp_path_factory):
         parent=ParentImage.from_ami("i-1", has_driver=False),
         build_instance_type="c6i.4xlarge",
         test_instance_types=[],
+        driver="proprietary",
+        chef_attributes={"cluster": {"nvidia": {"driver_version": "595.71.05"}}},
     )
     components = [
         ImageComponent.packages("--force", "a b"),
@@ -126,6 +153,8 @@ def errors(tmp_path_factory):
         *(ImageComponent.script(folder / name) for name in ("missing.sh", "", "empty.sh", "dos.sh", "binary")),
         ImageComponent.script(folder / "good.sh", arguments=[token]),
         *(ImageComponent.document(folder / name) for name in ("good.sh", "broken.yaml")),
+        *(ImageComponent.script(folder / name) for name in ("plain-dos.sh", "marked.sh")),
+        ImageComponent.document(folder / "takes.yaml", parameters={"Verison": "1", "Given": "1"}),
         ImageComponent.from_arn("agent"),
         ImageComponent.aws_managed("update-linux"),
         ImageComponent.aws_managed("Agent", version="1"),
@@ -144,6 +173,9 @@ def errors(tmp_path_factory):
     new_pipeline(
         network, "Copies", copies=copies, driver="none", parent=ParentImage.from_parameter("a b", has_driver=True)
     )
+    offline = ClusterNetwork(network.node.scope, "Isolated", availability_zone="use1-az4", isolated=True)
+    copies = [ImageCopy(region="us-west-2", kms_key="alias/theirs")]
+    new_pipeline(offline, "Offline", kms_key="alias/ours", topic="builds", copies=copies)
     return re.findall(r"\[Stack/(\w+)\] error [\w-]+\n\s+(.*)", synth_errors(network))
 
 

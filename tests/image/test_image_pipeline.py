@@ -35,7 +35,7 @@ AMI = "ami-0123456789abcdef0"
 DLAMI = "/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id"
 EXISTING = "arn:aws:imagebuilder:us-east-1:111111111111:component/agent/1.x.x"
 FAR_KEY = "arn:aws:kms:eu-west-1:111111111111:key/1234abcd-12ab-34cd-56ef-1234567890ab"
-DOCUMENT = "schemaVersion: 1.0\nphases: []\n# {{ Colour }} ${Token[TOKEN.1]}\n"
+DOCUMENT = "schemaVersion: 1.0\nparameters: [{Colour: {type: string}}]\nphases: []\n# {{ Colour }} ${Token[TOKEN.1]}\n"
 
 
 @pytest.fixture(scope="module")
@@ -194,9 +194,8 @@ def test_amazon_linux_parents():
 
 
 def test_the_proprietary_driver_is_installed_on_a_gpu_builder(full_template):
-    assert json.loads(properties(full_template, "OldProviderDocument")["Attributes"]) == {
-        "cluster": {"dcv": {"install_enabled": False}, "nvidia": {"enabled": "yes", "kernel_open": "false", "x": 1}}
-    }
+    nvidia = json.loads(properties(full_template, "OldProviderDocument")["Attributes"])["cluster"]["nvidia"]
+    assert nvidia.items() >= {"enabled": "yes", "kernel_open": "false", "x": 1}.items()
     assert properties(full_template, "OldInfrastructure")["InstanceTypes"] == ["g4dn.4xlarge"]
     assert "PARENT_DRIVER=none" in scripts(full_template, "Old")["preflight"]
     assert "EXPECTED_DRIVER=proprietary" in scripts(full_template, "Old")["verify"]

@@ -1,9 +1,12 @@
 """Each kind of image brings its driver to the cluster's rules."""
 
+import inspect
+import json
 import re
 
-from constructs_lib import ClusterImage, SlurmCluster, SlurmQueue
-from tests.image.pipelines import new_pipeline
+from constructs_lib import ClusterImage, ParentImage, SlurmCluster, SlurmQueue
+from constructs_lib.image.settings import Arguments
+from tests.image.pipelines import PROPRIETARY_ON_3_16, new_pipeline
 from tests.synth import new_network, synth_errors
 
 SAME = {"os": "ubuntu2204", "pcluster_version": "3.16.1"}
@@ -38,3 +41,23 @@ def test_a_queue_is_refused_exactly_when_its_gpu_cannot_use_its_image():
     }
     assert set(said) == set(refused)
     assert 'ImagePipeline(..., driver="proprietary")' in said["pipeline"] and "Kepler" in said["kepler"]
+
+
+def nvidia_attributes(**given):
+    arguments = Arguments()
+    unset = dict.fromkeys(inspect.signature(arguments.build_settings).parameters)
+    usual = {"os": "ubuntu2204", "pcluster_version": "3.16.1", "architecture": "x86_64", "driver": "proprietary"}
+    settings = arguments.build_settings(**unset | usual | given)
+    assert arguments.findings == []
+    return json.loads(settings.chef_attributes)["cluster"]["nvidia"]
+
+
+def test_the_proprietary_driver_stays_on_580_where_the_cookbook_has_moved_on():
+    assert nvidia_attributes() == PROPRIETARY_ON_3_16
+    assert nvidia_attributes(pcluster_version="3.15.1") == {"enabled": "yes", "kernel_open": "false"}
+    assert "driver_version" not in nvidia_attributes(driver="open", parent=ParentImage.plain_os())
+
+
+def test_another_release_of_580_is_fetched_from_its_own_folder():
+    nvidia = nvidia_attributes(chef_attributes={"cluster": {"nvidia": {"driver_version": "580.178.04"}}})
+    assert nvidia["driver_version"] == nvidia["driver_base_url"].split("/")[-2] == "580.178.04"

@@ -13,7 +13,7 @@ AMAZON = 'ID="amzn"\nID_LIKE="fedora"\nVERSION_ID="2023"\n'
 RECORD = f'KERNEL="{KERNEL}"\nDRIVER="open"\nDRIVER_VERSION="580.105.08"\nCUDA="12.8 13.0"\nNCCL="2.27.5 2.28.3"\n'
 AWKWARD = "'\" \\n \\ $HOME `id` $(touch /expanded) {{ build.X.outputs.stdout }} é\u2028\x85"
 AWKWARD_SCRIPT = (
-    '#!/bin/bash\ncat "$0" >/copy\nprintf "%s\\0" "$@" >/arguments\nexit 0\n'
+    '#!/bin/bash\ncat "$0" >/copy\nprintf "%s\\0" "$@" >/arguments\necho "$HOME" >/home\nexit 0\n'
     "\t" + AWKWARD + " {{{resolve:ssm:x}} ${Token[TOKEN.1]} #{Token[A.1]} -1.8881545897087626e+289\r\nEOF\n  \n---\n\n"
 )
 needs_apt = pytest.mark.skipif(not has_apt(), reason="runs the real apt and dpkg, which this machine lacks")
@@ -291,6 +291,7 @@ def test_a_users_script_and_arguments_arrive_byte_for_byte(root, built):
     root.run_twice(script)
     assert (root / "/copy").read_bytes() == AWKWARD_SCRIPT.encode()
     assert (root / "/arguments").read_bytes().decode().split("\0") == [AWKWARD, "", ""]
+    assert (root / "/home").read_text() == "/root\n"
     assert not (root / "/expanded").exists() and not list((root / "/root").iterdir())
 
 

@@ -2,6 +2,8 @@
 # Runs the user's script with "$@". It is in SCRIPT_TEXT, or already at SCRIPT_PATH. /tmp may be noexec.
 : "${SCRIPT_PATH:?}"
 
+# Systems Manager may set no HOME, and git, conda and most installers need one.
+export HOME=${HOME:-/root}
 trap 'rm -f "$SCRIPT_PATH"' EXIT
 if [[ -v SCRIPT_TEXT ]]; then
   printf '%s' "$SCRIPT_TEXT" >"$SCRIPT_PATH"
