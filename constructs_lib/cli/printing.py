@@ -1,6 +1,9 @@
 """How the commands print findings."""
 
 from constructs_lib.config.findings import Finding
+from constructs_lib.config.wording import counted, printable
+
+__all__ = ["as_json", "counted", "printable"]
 
 
 def as_json(file: str, finding: Finding) -> dict[str, object]:
@@ -13,13 +16,3 @@ def as_json(file: str, finding: Finding) -> dict[str, object]:
         "path": finding.dotted_path,
         "message": finding.message,
     }
-
-
-def printable(text: str) -> str:
-    """The text without the line breaks and escape codes that a key in a file may hold."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
-
-
-def counted(count: int, thing: str) -> str:
-    """``1 error``, ``2 errors``."""
-    return f"{count} {thing}{'' if count == 1 else 's'}"

@@ -191,7 +191,7 @@ class Assembly:
         if source := self._output(stack, function, argument):
             return self.resolve(source[0], source[1].get("Value"), renewed)
         text = f"{function}({json.dumps(argument, sort_keys=True, default=str)})"
-        return Deferred(text, f"{function}({readable(argument)})", referred_to(argument))
+        return Deferred(text, _call_for_people(function, argument), referred_to(argument))
 
     def _output(self, stack: Stack, function: str, argument: Any) -> tuple[Stack, dict[str, Any]] | None:
         match function, argument:
@@ -217,6 +217,13 @@ class Assembly:
                     return self.resolve(nested, output.get("Value"), renewed)
         new = "new " if resource in renewed or (resource, attribute) in renewed else ""
         return Deferred(f"${{{new}{stack.name}/{name}{suffix}}}", f"<{new}{resource.label}{suffix}>", [resource])
+
+
+def _call_for_people(function: str, argument: Any) -> str:
+    match function, argument:
+        case "Fn::GetStackOutput", {"StackName": stack, "OutputName": output}:
+            return f"<{readable(stack)}:{readable(output)}>"
+    return f"{function}({readable(argument)})"
 
 
 def _joined(separator: str, items: list[Any]) -> str:

@@ -32,6 +32,16 @@ def listed(values: Iterable[object], conjunction: str = "or") -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def counted(count: int, thing: str) -> str:
+    """``1 node`` or ``2 nodes``."""
+    return f"{count} {thing}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """The text without the line breaks and escape codes that a key in a file may hold."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The choice that the word most likely stands for, whatever its case."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -13,7 +13,7 @@ from tests.config.changes.templates import LUSTRE, cluster, resource, stack, wri
 from tests.config.documents import EVERYTHING, changed
 
 MARKUP = 'x` | <img src=a> [a](b) @team\n# ``` \x1b[31m"]'
-AMI = {"Scheduling.SlurmQueues.0.Image.CustomAmi": "ami-2"}
+AMI = {"Scheduling.SlurmQueues.0.Image.CustomAmi": "ami-00000002"}
 
 
 @pytest.fixture
@@ -43,7 +43,9 @@ def test_it_fails_at_or_above_the_impact(call, options, status):
 def test_markdown_gives_the_verdict_and_then_a_row(call):
     verdict, _, _, _, row = call("review", EVERYTHING, changed(AMI))[1].splitlines()
     assert verdict.startswith("**Impact: `drain`**")
-    assert row.startswith("| `Scheduling.SlurmQueues[train].Image.CustomAmi` | `ami-0000000a` | `ami-2` | drain | The")
+    assert row.startswith(
+        "| `Scheduling.SlurmQueues[train].Image.CustomAmi` | `ami-0000000a` | `ami-00000002` | drain | The"
+    )
 
 
 def test_json_has_the_fixed_names(call):

@@ -20,8 +20,10 @@ _OPTIONS = {
     "SuppressValidators": "Decides which of pcluster's checks a deploy skips.",
     "HeadNodeScripts": "The head node runs its scripts again while jobs run.",
     "LoginNodeScripts": "The login nodes run their scripts again while jobs run.",
-    "ScriptCopies": "Only copies scripts to where nodes read them. The config's rows say what the nodes do.",
     "Adopt": "Matters only to the deploy that takes an existing cluster over.",
+}
+_PLUMBING = {
+    "ScriptCopies": "Only copies scripts to where nodes read them. The config's rows say what the nodes do.",
     "Workflow": "Only the provider changes.",
     "ServiceTimeout": "Only the provider changes.",
 }
@@ -41,9 +43,8 @@ def cluster_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
         yield from _property_changes(old, new)
     for mistake in new.mistakes:
         if mistake not in old.mistakes:
-            yield unjudged(
-                new.path("(file)"), f"pcluster may not read the new file as it is read here. {quoted(mistake)}"
-            )
+            why = f"the new file has a mistake, so these rows may not hold. Run `pcluster-cdk check`. {quoted(mistake)}"
+            yield unjudged(new.path("(file)"), why)
 
 
 def added_cluster(new: Cluster) -> Iterator[Change]:
@@ -135,6 +136,8 @@ def _property_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
             continue
         if key in _OPTIONS:
             yield Change(path, Impact.LIVE, _OPTIONS[key], before, after)
+        elif key in _PLUMBING:
+            yield Change(path, Impact.LIVE, _PLUMBING[key], before, after, topic="support")
         elif key == "ServiceToken":
             reason = f"CloudFormation cannot give a resource another provider. Put it back. {home_fate(old, new)}"
             yield Change(path, Impact.RECREATE, reason, before, after, refused=True)

@@ -50,6 +50,7 @@ class Cluster:
         properties: Those of its resource, resolved. Default: none, as for a config file.
         resource: Default: none, as for a config file.
         mistakes: What is wrong with the file that it was read from. Default: nothing.
+        created: The resources that the deploy under review makes. Default: none.
     """
 
     document: Any
@@ -57,6 +58,7 @@ class Cluster:
     properties: Section = field(default_factory=dict)
     resource: Resource | None = None
     mistakes: tuple[str, ...] = ()
+    created: frozenset[Resource] = frozenset()
 
     @classmethod
     def of(cls, resource: Resource, properties: Section, default_version: str) -> "Cluster":

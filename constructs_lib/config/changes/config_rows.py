@@ -6,11 +6,11 @@ from dataclasses import replace
 from constructs_lib.config.assembly import Deferred, referred_to
 from constructs_lib.config.changes.clusters import Cluster, Compute, external_id, is_home, storage_setting
 from constructs_lib.config.changes.edits import Edit, edits
-from constructs_lib.config.changes.model import Change, Impact, counted, quoted, unjudged
+from constructs_lib.config.changes.model import Change, Impact, quoted, unjudged
 from constructs_lib.config.changes.policies import Needs, needs
 from constructs_lib.config.changes.resource_types import IMAGE, fate
 from constructs_lib.config.changes.values import at, entries, same
-from constructs_lib.config.wording import listed
+from constructs_lib.config.wording import counted, listed
 
 ALLOW_STOP = 'Allow it with `stop_fleet="when-idle"` or `"always"`.'
 _ACCESS_KEYS = {"Iam", "AllowedIps", "SecurityGroups", "AdditionalSecurityGroups"}
@@ -64,9 +64,10 @@ def _row(edit: Edit, old: Cluster, new: Cluster) -> Change:
         return replace(row, impact=Impact.NONE, reason="It only decides how other changes are made.")
     if edit.key == "SharedStorage" and edit.old and not external_id(edit.old):
         return _storage_removal(row, edit, new)
-    if impact == Impact.DRAIN and any(resource.type == IMAGE for resource in referred_to(edit.new)):
+    created = [resource for resource in referred_to(edit.new) if resource in new.created]
+    if impact == Impact.DRAIN and any(resource.type == IMAGE for resource in created):
         return replace(row, reason=f"The image is built first. {reason}")
-    if impact > Impact.LIVE and {type(edit.old), type(edit.new)} == {str, Deferred}:
+    if impact > Impact.LIVE and not created and {type(edit.old), type(edit.new)} == {str, Deferred}:
         return unjudged(
             path, f"only the deploy knows whether the two differ. If so: {reason}", edit.old, edit.new, impact
         )
@@ -138,6 +139,9 @@ def _new_cluster(edit: Edit, old: Cluster, new: Cluster) -> str:
         why += " and has a Lustre file system of its own"
     how = "change `cluster_name` too" if new.resource else "create a cluster of another name"
     reason = f"{why}, so the deploy will refuse it. Put it back, or {how}. {home_fate(old, new)}"
+    mount = (edit.within("SharedStorage") or [None])[0]
+    if external_id(mount) and not is_home(mount):
+        reason += " To keep the cluster, remove this mount in one deploy and add it again in the next."
     doomed = [
         quoted(mount.get("MountDir"))
         for mount in old.mounts

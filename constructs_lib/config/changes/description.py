@@ -21,6 +21,7 @@ _STORAGE_TYPES = {
     "FsxOpenZfs": "FSx for OpenZFS",
     "FileCache": "File Cache",
 }
+_NOT_SET = "not set"
 _POLICIES = {"Retain": "kept", "Delete": "deleted", "Snapshot": "snapshot"}
 
 
@@ -34,8 +35,8 @@ def _described(cluster: Cluster, assembly: Assembly) -> str:
     title = (
         f"**Cluster {quoted(cluster.name)}**: pcluster {quoted(cluster.version)} on" if cluster.name else "**Cluster**:"
     )
-    head_node = quoted(at(cluster.document, "HeadNode", "InstanceType"))
-    summary = f"{title} {quoted(at(cluster.document, 'Image', 'Os'))}, head node {head_node}"
+    os = at(cluster.document, "Image", "Os") or _NOT_SET
+    summary = f"{title} {quoted(os)}, head node {quoted(_head_node_type(cluster))}"
     for pool in cluster.pools:
         summary += f", login pool {quoted(pool.get('Name'))} of {quoted(_pool_size(pool))}"
     queues = [_queue_row(cluster, compute) for compute in cluster.computes()]
@@ -47,6 +48,10 @@ def _described(cluster: Cluster, assembly: Assembly) -> str:
         "\n".join(["```mermaid", "flowchart LR", *(f"  {line}" for line in _diagram(cluster)), "```"]),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _head_node_type(cluster: Cluster) -> object:
+    return at(cluster.document, "HeadNode", "InstanceType") or _NOT_SET
 
 
 def _pool_size(pool: dict[str, Any]) -> str:
@@ -132,7 +137,7 @@ def _label(*lines: object) -> str:
 
 def _diagram(cluster: Cluster) -> Iterator[str]:
     yield f"subgraph cluster[{_label(cluster.name or 'cluster')}]"
-    yield f"  head[{_label('head node', at(cluster.document, 'HeadNode', 'InstanceType'))}]"
+    yield f"  head[{_label('head node', _head_node_type(cluster))}]"
     for index, pool in enumerate(cluster.pools):
         yield f"  login{index}[{_label(pool.get('Name'), _pool_size(pool))}] --> head"
     sources: dict[str, list[str]] = {}

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError
 from constructs_lib.config.changes.clusters import Cluster
+from constructs_lib.config.schema import schema_findings
 
 if TYPE_CHECKING:
     from constructs_lib.config.files.placeholders import Variable
@@ -46,7 +48,13 @@ def _config(path: Path, version: str, variables: "Mapping[str, Variable]") -> Cl
         raise AssemblyError(f"{path}:{first.line or 1}: {first.message}")
     if not loaded.document.keys() & _CONFIG_KEYS:
         raise AssemblyError(f"{path} has neither a template's Resources nor a config's Image, HeadNode and Scheduling.")
-    return Cluster(loaded.document, version, mistakes=tuple(finding.message for finding in errors))
+    return with_schema_mistakes(Cluster(loaded.document, version, mistakes=tuple(each.message for each in errors)))
+
+
+def with_schema_mistakes(cluster: Cluster) -> Cluster:
+    """The cluster, with what its version's schema refuses among its ``mistakes``."""
+    refused = (finding.message for finding in schema_findings(cluster.document, cluster.version))
+    return replace(cluster, mistakes=(*cluster.mistakes, *refused))
 
 
 def clusters_in(source: Source, version: str) -> list[Cluster]:

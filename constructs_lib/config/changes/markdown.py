@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 
 from constructs_lib.config.assembly import readable
-from constructs_lib.config.changes.model import Change, Impact, Review, counted, quoted
+from constructs_lib.config.changes.model import Change, Impact, Review, quoted
+from constructs_lib.config.wording import counted
 
 _MEANINGS = {
     Impact.NONE: "nothing changes",

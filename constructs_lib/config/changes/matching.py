@@ -35,6 +35,7 @@ class Comparison:
     Attributes:
         stacks: The new stack for each old one that has one.
         updates: By the new resource.
+        created: The new side's resources that the deploy makes, for the first time or as a replacement.
         renewed: The new side's resources, and single attributes of them, whose values the deploy changes.
     """
 
@@ -55,6 +56,7 @@ class Comparison:
         self._settled: set[Resource] = set()
         for resource in self.updates:
             self._settle(resource)
+        self.created = frozenset([*self.added, *(it.new for it in self.updates.values() if it.replacing)])
 
     def before(self, resource: Resource) -> dict[str, Any]:
         """The properties of a resource of the old side."""

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Literal
 
 from constructs_lib.config.assembly import readable
+from constructs_lib.config.wording import printable
 
 Topic = Literal["main", "access", "support"]
 
@@ -79,12 +80,7 @@ class Review:
 
 def quoted(value: object) -> str:
     """A Markdown code span on one line, inside which no link, tag, mention or terminal code has any effect."""
-    text = "".join(character if character.isprintable() else repr(character)[1:-1] for character in readable(value))
+    text = printable(readable(value))
     text = text if text.strip() else f'"{text}"'
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
-def counted(count: int, thing: str) -> str:
-    """``1 node`` or ``2 nodes``."""
-    return f"{count} {thing}{'' if count == 1 else 's'}"

@@ -8,9 +8,9 @@ from constructs_lib.config.changes import access
 from constructs_lib.config.changes import resource_types as types
 from constructs_lib.config.changes.clusters import Cluster
 from constructs_lib.config.changes.matching import Comparison, Update
-from constructs_lib.config.changes.model import Change, Impact, Topic, counted, quoted, unjudged
+from constructs_lib.config.changes.model import Change, Impact, Topic, quoted, unjudged
 from constructs_lib.config.changes.values import Difference, at, differences, same, whole
-from constructs_lib.config.wording import listed
+from constructs_lib.config.wording import counted, listed
 
 _BUILD = "A new image is built, which the deploy waits for."
 _UNKNOWN_TYPE = "what {} does, and whether its attributes change, is not known."
@@ -55,9 +55,12 @@ class ResourceRows:
         policy, kind = types.policy_of(resource, "DeletionPolicy"), types.valuable(resource)
         row = Change(resource.label, Impact.LIVE, "Removed.", resource.type, topic="support")
         if kind and (successor := self._successor(resource)):
+            if self._comparison.stacks.get(resource.stack) is successor.stack:
+                fix = "Put the id back, or keep the old logical id with `override_logical_id`."
+            else:
+                fix = "Put it back in its stack, under that stack's old name. A deploy cannot move it."
             reason = (
-                f"Renamed or moved in the code, which to CloudFormation is another {kind}. {_loss(kind, policy)} "
-                "Put the id back, or keep the old logical id with `override_logical_id`."
+                f"Renamed or moved in the code, which to CloudFormation is another {kind}. {_loss(kind, policy)} {fix}"
             )
             yield Change(resource.label, Impact.DESTROY, reason, resource.label, successor.label)
         elif kind:
@@ -127,7 +130,12 @@ class ResourceRows:
             for queue in cluster.queues
             if image in referred_to(cluster.image_of(queue))
         ]
-        return f"{_BUILD} It then goes to {listed(queues, 'and')}." if queues else _BUILD
+        reason = f"{_BUILD} It then goes to {listed(queues, 'and')}." if queues else _BUILD
+        after = self._comparison.after
+        parents = [it for recipe in referred_to(after(image)) for it in referred_to(after(recipe).get("ParentImage"))]
+        if any(parent.type == types.PARENT_IMAGE and parent in self._comparison.created for parent in parents):
+            reason += " Its parent is looked up anew, which decides its kernel, driver and CUDA."
+        return reason
 
     def _in_place(self, update: Update, difference: Difference) -> Change:
         row = _row(update.new, [difference], "Changed in place.")

@@ -11,6 +11,7 @@ from constructs_lib.config.changes.values import at
 #: Generated from the schemas that cfn-lint ships: a type, what replaces it, and what may.
 TABLE = Path(__file__).with_name("replacing.tsv")
 IMAGE = "AWS::ImageBuilder::Image"
+PARENT_IMAGE = "Custom::ParentImage"
 RESERVATION = "AWS::EC2::CapacityReservation"
 FSX = "AWS::FSx::FileSystem"
 
@@ -50,7 +51,7 @@ _ONLY_INTERRUPTING = {
 #: This library's own resources, with the properties that give them a new id.
 OUR_TYPES = {
     CLUSTER_TYPE: ("ClusterName",),
-    "Custom::ParentImage": ("Source",),
+    PARENT_IMAGE: ("Source",),
     "Custom::ParallelClusterDocument": ("PclusterVersion", "Attributes", "Bucket"),
     "Custom::ImageHousekeeping": (),
     "Custom::LustreRootSquash": (),
@@ -73,6 +74,8 @@ _VALUABLE = {
     "AWS::DocDB::DBCluster": "database",
     "AWS::Neptune::DBCluster": "database",
     "AWS::Redshift::Cluster": "database",
+    "AWS::DirectoryService::MicrosoftAD": "directory",
+    "AWS::DirectoryService::SimpleAD": "directory",
     "AWS::DynamoDB::Table": "database",
     "AWS::DynamoDB::GlobalTable": "database",
 }
@@ -89,6 +92,7 @@ HIDDEN_DEPENDANTS = {
     "AWS::RDS::DBInstance": "its database is out of reach unless it has another instance.",
     "AWS::S3::Bucket": "what it holds is not known.",
     "AWS::SecretsManager::Secret": "its value is lost.",
+    "Custom::ImageHousekeeping": "its pipeline's logs go with it, and each of its AMIs that no cluster has claimed.",
 }
 
 

@@ -7,14 +7,15 @@ from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError
 from constructs_lib.config.changes import idle
 from constructs_lib.config.changes.cluster_rows import added_cluster, cluster_changes, removed_cluster
 from constructs_lib.config.changes.clusters import Cluster, storage_setting
-from constructs_lib.config.changes.inputs import Source, clusters_in
+from constructs_lib.config.changes.inputs import Source, clusters_in, with_schema_mistakes
 from constructs_lib.config.changes.matching import Comparison
-from constructs_lib.config.changes.model import Change, Quantity, Review, counted
+from constructs_lib.config.changes.model import Change, Quantity, Review
 from constructs_lib.config.changes.resource_rows import ResourceRows
 from constructs_lib.config.changes.resource_types import policy_of
 from constructs_lib.config.changes.stack_rows import stack_changes
 from constructs_lib.config.changes.values import same
 from constructs_lib.config.versions import NEWEST_VERSION
+from constructs_lib.config.wording import counted
 
 
 def review(old: Source, new: Source, version: str = NEWEST_VERSION) -> Review:
@@ -26,8 +27,8 @@ def review(old: Source, new: Source, version: str = NEWEST_VERSION) -> Review:
     if isinstance(old, Assembly) and isinstance(new, Assembly):
         return _Assemblies(Comparison(*_aligned(old, new)), version).review()
     before, after = (_only_cluster(side, version) for side in (old, new))
-    if before.resource is None:
-        before = replace(before, version=after.version)
+    # A file takes the other side's version, and is not blamed for a mistake that a template has too.
+    before = with_schema_mistakes(before) if before.resource else replace(before, version=after.version)
     quantities = idle.changed(idle.of_cluster(before), [*idle.of_cluster(after), *_kept_storage(before, after)])
     return _sorted(cluster_changes(before, after), quantities)
 
@@ -73,7 +74,7 @@ class _Assemblies:
         self._olds = {it: comparison.before(it) for it in comparison.old.resources()}
         self._news = {it: comparison.after(it) for it in comparison.new.resources()}
         self._clusters = {
-            resource: Cluster.of(resource, properties, version)
+            resource: replace(Cluster.of(resource, properties, version), created=comparison.created)
             for resource, properties in (self._olds | self._news).items()
             if resource.type == CLUSTER_TYPE
         }
@@ -101,7 +102,7 @@ class _Assemblies:
         properties = self._olds | self._news
         for resource in resources:
             cluster = self._clusters.get(resource)
-            yield from _in_stage(
+            yield from self._in_stage(
                 resource, idle.of_cluster(cluster) if cluster else idle.of_resource(resource, properties[resource])
             )
 
@@ -114,9 +115,9 @@ class _Assemblies:
         successors = {it.old: self._clusters.get(it.new) for it in updates if not it.replacing}
         for resource, cluster in self._clusters.items():
             if resource in self._olds and gone.get(resource) != "Retain":
-                yield from _in_stage(resource, _kept_storage(cluster, successors.get(resource)))
+                yield from self._in_stage(resource, _kept_storage(cluster, successors.get(resource)))
 
-
-def _in_stage(resource: Resource, amounts: idle.Amounts) -> idle.Amounts:
-    stage = resource.stack.stage
-    return ((f"{stage}: {what}" if stage else what, amount) for what, amount in amounts)
+    def _in_stage(self, resource: Resource, amounts: idle.Amounts) -> idle.Amounts:
+        """A stack counts under one stage on both sides, even if only one input is the stage's own directory."""
+        stage = self._comparison.stacks.get(resource.stack, resource.stack).stage
+        return ((f"{stage}: {what}" if stage else what, amount) for what, amount in amounts)

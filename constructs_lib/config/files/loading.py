@@ -16,6 +16,14 @@ from constructs_lib.config.findings import Finding, KeyPath
 from constructs_lib.config.versions import NEWEST_VERSION
 from constructs_lib.config.wording import shown
 
+_WHAT_A_CONFIG_HAS = "A cluster config has the keys Image, HeadNode and Scheduling."
+# Files that lie beside a cluster's, each by a key that gives it away.
+_OTHER_KINDS = {
+    "Build": "a config for pcluster build-image",
+    "Resources": "a CloudFormation template",
+    "apiVersion": "a Kubernetes or eksctl manifest",
+}
+
 
 @dataclass
 class Loaded:
@@ -37,6 +45,12 @@ def load(file: Path, variables: Mapping[str, Variable]) -> Loaded:
     return loaded
 
 
+def _other_kind(document: dict[str, Any]) -> str | None:
+    if document.keys() & {"HeadNode", "Scheduling"}:
+        return None
+    return next((kind for key, kind in _OTHER_KINDS.items() if key in document), None)
+
+
 class _Loader:
     def __init__(self, text: str, variables: Mapping[str, Variable], loaded: Loaded) -> None:
         self._variables = variables
@@ -49,10 +63,11 @@ class _Loader:
         filler = Filler(self._placeholders, self._variables, tree.scalars)
         builder = Builder(self._source, self._placeholders, filler)
         document = builder.build(tree.root, (), schema.load(NEWEST_VERSION)) if tree.root else None
+        if isinstance(document, dict) and (kind := _other_kind(document)):
+            raise UnreadableError("yaml", f"The file is {kind}. {_WHAT_A_CONFIG_HAS}", 1)
         self._loaded.findings += builder.findings
         if not isinstance(document, dict):
-            message = f"The file is {shown(document)}. A cluster config has the keys Image, HeadNode and Scheduling."
-            raise UnreadableError("yaml", message, 1)
+            raise UnreadableError("yaml", f"The file is {shown(document)}. {_WHAT_A_CONFIG_HAS}", 1)
         self._loaded.document = schema.coerce(document, NEWEST_VERSION)
         self._loaded.lines = builder.lines
         for name in sorted(self._variables.keys() - self._used - filler.used):

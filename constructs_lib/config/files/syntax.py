@@ -1,5 +1,6 @@
 """Parses YAML into nodes, with the parser that pcluster uses. Nothing is constructed here, so nothing can run."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,12 @@ import yaml
 from constructs_lib.config.files.limits import Budget, UnreadableError
 
 _NULL = "tag:yaml.org,2002:null"
+_NO_BREAK_SPACE = "This line has a no-break space, as text from a web page often does. Use ordinary spaces."
+# Lines that other tools leave in a file. The parser often stumbles only some way after one.
+_FOREIGN_LINES = {
+    r"<{7} ": "This line starts a merge conflict. Resolve it.",
+    r" *\{%": "This line is Jinja. Render the file first, or put a placeholder for a YAML fragment in its place.",
+}
 
 
 class _Composer(yaml.SafeLoader):
@@ -23,6 +30,9 @@ class _Composer(yaml.SafeLoader):
         node = super().compose_node(parent, index)
         self._depth -= 1
         if isinstance(node, yaml.ScalarNode):
+            is_key = isinstance(parent, yaml.MappingNode) and index is None
+            if is_key and node.style is None and node.value.startswith("\xa0"):
+                raise UnreadableError("yaml", _NO_BREAK_SPACE, node.start_mark.line + 1)
             self.scalars.add(node.value)
         return node
 
@@ -69,8 +79,10 @@ def _explained(failure: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     if text[index : index + 1] == "\t":
         return UnreadableError("yaml", "This line has a tab, which YAML does not allow here. Use spaces.", line)
     if (space := text.rfind("\xa0", 0, index + 1)) >= 0 and (distance := text.count("\n", space, index)) <= 1:
-        message = "This line has a no-break space, as text from a web page often does. Use ordinary spaces."
-        return UnreadableError("yaml", message, line - distance)
+        return UnreadableError("yaml", _NO_BREAK_SPACE, line - distance)
+    for start, message in _FOREIGN_LINES.items():
+        if found := re.search(f"^{start}", text, re.MULTILINE):
+            return UnreadableError("yaml", message, text.count("\n", 0, found.start()) + 1)
     if text.startswith("```", index):
         return UnreadableError("yaml", "This line is a Markdown fence. Remove it.", line)
     problem = ", ".join(part for part in (failure.context, failure.problem) if part)[:300]

@@ -1,11 +1,13 @@
 """What a review says of a cluster. That its verdicts are pcluster's is shown in test_against_config_patch.py."""
 
 import inspect
+import json
 import re
 
 import pytest
 
 from constructs_lib.config import schema
+from constructs_lib.config.changes import inputs
 from constructs_lib.config.changes.clusters import Cluster
 from constructs_lib.config.changes.description import describe
 from constructs_lib.config.changes.markdown import markdown
@@ -158,3 +160,26 @@ def test_a_config_of_any_shape_is_reviewed_and_described():
         assert markdown(of_files(document, changed())).startswith("**Impact")
         assert of_files(document, document).changes == []
         assert describe(Cluster(document, "3.16.1"), "3.16.1").endswith("```")
+
+
+@pytest.mark.parametrize(("directory", "can_remount"), [("/apps", True), ("/home", False)])
+def test_another_file_system_under_one_mount_names_the_way_that_keeps_the_cluster(directory, can_remount):
+    mount = {"Name": "a", "MountDir": directory, "StorageType": "Efs"}
+    old, new = (cluster({"SharedStorage": [mount | {"EfsSettings": {"FileSystemId": id}}]}) for id in ("fs-1", "fs-2"))
+    assert ("remove this mount in one deploy" in row(of_clusters(old, new), "FileSystemId").reason) == can_remount
+
+
+def test_what_only_serves_the_provider_is_folded_away():
+    result = of_clusters(cluster(), cluster(ScriptCopies={"a": "b"}, Workflow="other"))
+    assert [change.topic for change in result.changes] == ["support", "support"]
+
+
+def test_a_new_file_that_pcluster_would_refuse_is_not_judged(tmp_path):
+    (tmp_path / "new.json").write_text(json.dumps(changed({"HeadNode": REMOVED})))
+    doubt = row(review(Cluster(changed(), "3.16.1"), inputs.read(tmp_path / "new.json", "3.16.1")), "(file)")
+    assert not doubt.judged and "HeadNode is missing" in doubt.reason
+
+
+def test_an_unfinished_config_is_described_in_words():
+    text = describe(Cluster({"Image": {}}, "3.16.1"), "3.16.1")
+    assert "head node `not set`" in text and "None" not in text

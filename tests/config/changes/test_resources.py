@@ -169,3 +169,44 @@ def test_each_added_replacing_property_exists():
         definitions = PROVIDER_SCHEMA_MANAGER.get_resource_schema("us-east-1", kind).schema["definitions"]
         for section, name in (path.split("/") for path in paths):
             assert name in definitions[section]["properties"]
+
+
+def test_a_move_to_another_stack_is_not_told_to_keep_its_logical_id():
+    old = assembly(A=stack(Data=EFS), B=stack())
+    moved, renamed = assembly(A=stack(), B=stack(Data=EFS)), assembly(A=stack(Files=EFS), B=stack())
+    assert "Put it back in its stack" in row(review(old, moved), "A/Data").reason
+    assert "override_logical_id" in row(review(old, renamed), "A/Data").reason
+
+
+def test_a_stage_read_alone_has_the_quantities_that_it_has_in_its_app():
+    whole, alone = (Assembly([Stack(template=stack(Gpus=GPUS), name="S", stage=stage)]) for stage in ("Prod", ""))
+    assert review(whole, alone).idle == review(alone, whole).idle == []
+
+
+def built(release="1", component="a", ami=None):
+    ami = ami or {"Fn::GetAtt": ["Image", "ImageId"]}
+    parent = {"Fn::GetAtt": ["Parent", "ImageId"]}
+    return {
+        "Parent": resource("Custom::ParentImage", Source={"Name": release}),
+        "Recipe": resource("ImageBuilder::ImageRecipe", ParentImage=parent, Components=[component]),
+        "Image": resource("ImageBuilder::Image", ImageRecipeArn={"Ref": "Recipe"}),
+        "C": cluster({f"{TRAIN}.Image.CustomAmi": ami}),
+    }
+
+
+def test_a_build_says_whether_its_parent_moves():
+    assert "kernel, driver" in row(reviewed(built(), built(release="2")), "S/Image:").reason
+    assert "kernel, driver" not in row(reviewed(built(), built(component="b")), "S/Image:").reason
+
+
+def test_going_back_to_the_deploys_image_promises_a_build_only_if_there_is_one():
+    unchanged, rebuilt = (row(reviewed(built(ami="ami-1"), built(component=it)), "CustomAmi") for it in "ab")
+    assert (unchanged.judged, "built first" in unchanged.reason) == (False, False)
+    assert (rebuilt.judged, "built first" in rebuilt.reason) == (True, True)
+
+
+def test_removing_a_directory_or_a_pipeline_says_what_goes_with_it():
+    old = {"Users": resource("DirectoryService::MicrosoftAD"), "Images": resource("Custom::ImageHousekeeping")}
+    result = reviewed(old, {})
+    assert row(result, "Users").impact == Impact.DESTROY
+    assert "AMIs that no cluster has claimed" in row(result, "Images").reason
