@@ -207,7 +207,7 @@ class NodeBoot(Construct):
 
     def _upload(self, path: Path, prefix: str) -> Section:
         if path not in self._assets:
-            self._assets[path] = s3_assets.Asset(self, f"Script{len(self._assets)}", path=str(path))
+            self._assets[path] = s3_assets.Asset(self, f"Script{len(self._assets)}", path=str(path.resolve()))
         asset = self._assets[path]
         if not self._copies:
             objects = [asset.bucket.arn_for_objects("*")]

@@ -1,7 +1,6 @@
 """Every Python block of the README and of docs/ runs, synthesizes, and is clean under cfn-lint and cdk-nag.
 
-The blocks of one page run in order, in one namespace that starts with `app` and `stack`. A block that is no part of
-a CDK app follows a line with `<!-- not an app -->`, and is only compiled.
+The blocks of one page run in order, in one namespace that starts with `app` and `stack`.
 """
 
 import json
@@ -15,8 +14,10 @@ from cdk_nag import AwsSolutionsChecks
 from tests.synth import lint_findings
 
 ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"^(<!-- not an app -->\n+)?```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]
+# Files that the examples take the reader to have.
+READERS_FILES = ("setup.sh", "motd.sh", "motd.txt", "tune.sh", "image/setup.sh")
 # Nothing in it comes from this library, and its page says that it has findings.
 CDKS_OWN_PIPELINE = "Tools/Pipeline/"
 
@@ -25,14 +26,22 @@ def run(page, namespace):
     text = page.read_text()
     for block in BLOCK.finditer(text):
         # Padded, so that a traceback gives the page's own line numbers.
-        code = compile("\n" * text.count("\n", 0, block.start(2)) + block[2], str(page), "exec")
-        if not block[1]:
-            exec(code, namespace)
+        exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], str(page), "exec"), namespace)
+
+
+@pytest.fixture(autouse=True)
+def readers_folder(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("reader")
+    for name in ("docs", "constructs_lib"):
+        (folder / name).symlink_to(ROOT / name)
+    for name in READERS_FILES:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("#!/bin/bash\ntrue\n")
+    monkeypatch.chdir(folder)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_examples_of_a_page(page, tmp_path):
     app = App(outdir=str(tmp_path), context=json.loads((ROOT / "cdk.json").read_text())["context"])
     run(page, {"app": app, "stack": Stack(app, "Stack"), "__name__": "example"})
     app.synth()

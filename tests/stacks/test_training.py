@@ -38,6 +38,7 @@ INTENDED = {
     # What every typed cluster has: the boot stub, draining, and pcluster's defaults spelt out.
     "HeadNode.CustomActions": ANYTHING,
     "HeadNode.Iam.AdditionalIamPolicies.BOOT": ANYTHING,
+    **{f"{queue}.Iam": ANYTHING for queue in ("compute-gpu", "inference-gpu")},
     "Scheduling.SlurmSettings.QueueUpdateStrategy": "DRAIN",
     "DevSettings": {"Timeouts": {"HeadNodeBootstrapTimeout": 2100}},
     "Monitoring.Logs.CloudWatch.RetentionInDays": 180,
