@@ -18,7 +18,7 @@ from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding, error
 from ..config.versions import schema_version
 from ..config.wording import shown
-from ..handlers.cluster.layout import RESOURCE_TYPE
+from ..handlers.cluster.layout import RESOURCE_TYPE, STUB_KEY
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
@@ -295,6 +295,9 @@ class SlurmCluster(Construct):
         """Add a pool of login nodes."""
         require_types(self.node.path, pool=(pool, LoginPool))
         self._blueprint.login_pools.append(pool)
+        # A pool must stop to be given a policy, so the one for grants is there from the start.
+        stub = self._provider.bucket.arn_for_objects(STUB_KEY)
+        self._access.grant(iam.PolicyStatement(actions=["s3:GetObject"], resources=[stub]))
         self._access.add_role(pool.role)
         self._boot.add_role(pool.role)
         if pool.role:

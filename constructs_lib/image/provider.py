@@ -9,13 +9,13 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
+from ..handlers.image_tags import IN_USE_TAG, OWNER_TAG
 from ..runtime.pcluster_function import PclusterFunction
 from ..support.nag import acknowledge
 from ..support.policies import Statement, allow, arn, policy_document
 from .builder_resources import BuilderResources
 from .roles import attach_policy, parameter_arns
 from .settings import BuildSettings
-from .tags import IN_USE_TAG, OWNER_TAG
 
 
 def attribute(resource: CfnResource, name: str) -> str:

@@ -12,11 +12,11 @@ from aws_cdk import aws_iam as iam
 
 from ..config.findings import Finding, error, warning
 from ..config.wording import shown
+from ..handlers.image_tags import OWNER_TAG
 from .builder_resources import BuilderResources, without_none
 from .documents import INLINE_LIMIT, component_document, shell_script
 from .image_component import ImageComponent
 from .settings import NEEDED_GIB, BuildSettings
-from .tags import OWNER_TAG
 
 if TYPE_CHECKING:
     from aws_cdk import aws_s3_assets as assets

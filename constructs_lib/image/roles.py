@@ -6,9 +6,10 @@ from aws_cdk import Aws
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
+from ..handlers.image_tags import OWNER_TAG
 from ..support.nag import acknowledge_managed_policies, acknowledge_wildcards
 from ..support.policies import Statement, allow, arn, aws_managed_policy_arn, policy_document, resources_of
-from .tags import OWNER_TAG, VERSION_TAGS
+from .tags import VERSION_TAGS
 
 _KEPT_CURRENT_BY_AWS = "AWS keeps this policy in step with what Image Builder and its agent call."
 

@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from ..config.findings import Finding, error
+from ..handlers.image_tags import KIND_TAG, OWNER_TAG
 from .settings import BuildSettings
 
-# The handler has the same three names.
-OWNER_TAG = "pcluster-cdk:pipeline"
-KIND_TAG = "pcluster-cdk:build"
-IN_USE_TAG = "pcluster-cdk:in-use"
 #: What the test machine writes.
 VERSION_TAGS = [f"pcluster-cdk:{name}" for name in ("kernel", "driver-version", "cuda", "nccl")]
 

@@ -10,7 +10,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 
-from constructs_lib import CapacityReservation, HeadNode, LustreFileSystem, SlurmCluster, SlurmQueue
+from constructs_lib import CapacityReservation, HeadNode, LoginPool, LustreFileSystem, SlurmCluster, SlurmQueue
 from tests.example import config_of, properties_of, queues_of, small_cluster
 from tests.synth import nag_findings, new_network, new_stack, only, resources, template_of
 
@@ -31,6 +31,12 @@ def test_a_grant_reaches_every_node_and_the_users_own_nag_run():
     for node in (config_of(cluster)["HeadNode"], *queues_of(cluster).values()):
         assert {"Policy": {"Ref": name}} in node["Iam"]["AdditionalIamPolicies"]
     assert {path for _, path in nag_findings(cluster)} == {"Stack/Cluster/Nodes/Grants/Resource"}
+
+
+def test_the_first_grant_changes_nothing_that_would_stop_a_login_pool():
+    before, after = (small_cluster(login_pools=[LoginPool()]) for _ in range(2))
+    s3.Bucket.from_bucket_name(after.node.scope, "Bucket", "datasets").grant_read(after)
+    assert config_of(before) == config_of(after)
 
 
 def test_a_resource_policy_names_this_clusters_roles_and_no_others():

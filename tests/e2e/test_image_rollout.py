@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from constructs_lib.image.tags import IN_USE_TAG
+from constructs_lib.handlers.image_tags import IN_USE_TAG
 from tests.rig import toolchain
 
 pytestmark = pytest.mark.e2e

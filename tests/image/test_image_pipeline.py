@@ -14,7 +14,6 @@ from aws_cdk import aws_ssm as ssm
 
 from constructs_lib import ImageComponent, ImageCopy, NvidiaDriver, OperatingSystem, ParentImage, PclusterVersion
 from constructs_lib.config.facts import ImageFacts
-from constructs_lib.handlers.image import housekeeping
 from constructs_lib.image import tags
 from tests.image.formats import check_component, check_workflow
 from tests.image.pipelines import (
@@ -242,8 +241,6 @@ def test_an_ami_is_marked_available_only_after_its_tests(default_template):
         "parallelcluster:build_status": "available",
     }
     assert tested["AmiTags"][tags.OWNER_TAG] == properties(default_template, "ImagesProviderHousekeeping")["Owner"]
-    for name in ("OWNER_TAG", "KIND_TAG", "IN_USE_TAG"):
-        assert getattr(tags, name) == getattr(housekeeping, name)
 
 
 def test_cdk_tags_reach_the_machines_the_amis_and_the_resources(full_template, default_template):

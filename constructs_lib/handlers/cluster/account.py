@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -10,9 +9,11 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from ..aws_errors import ignoring
+from ..image_tags import IN_USE_TAG
 from .cluster_stack import ClusterStack
 from .errors import Failure
-from .layout import DRIFT_METRIC, IN_USE_TAG, METRIC_NAMESPACE, REPORT_LOG_PREFIX, STATE_KEY
+from .layout import DRIFT_METRIC, METRIC_NAMESPACE, REPORT_LOG_PREFIX, STATE_KEY
 
 _REPORT_RETENTION_DAYS = 90
 _LONGEST_REPORT = 60_000
@@ -32,16 +33,6 @@ def pages(service: str, call: str, key: str, **arguments: Any) -> Iterator[Any]:
     """Every item of a paged answer."""
     for page in client(service).get_paginator(call).paginate(**arguments):
         yield from page.get(key, ())
-
-
-@contextmanager
-def ignoring(*codes: str) -> Iterator[None]:
-    """Pass over AWS errors with these codes."""
-    try:
-        yield
-    except ClientError as error:
-        if error.response["Error"]["Code"] not in codes:
-            raise
 
 
 class Account:

@@ -2,8 +2,6 @@
 
 RESOURCE_TYPE = "Custom::ParallelCluster"
 OWNER_TAG = "pcluster-cdk:owner"
-# On an AMI for as long as it has a claim: this key, a colon and the name of a provider's bucket.
-IN_USE_TAG = "pcluster-cdk:in-use"
 
 STATE_KEY = "state.json"
 STUB_KEY = "boot/stub.sh"

@@ -3,20 +3,17 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import boto3
-from botocore.exceptions import ClientError
 
+from ..aws_errors import ignoring
+from ..image_tags import IN_USE_TAG, KIND_TAG, OWNER_TAG
 from .store import Event, Outcome
 
 logger = logging.getLogger(__name__)
 logger.setLevel(logging.INFO)
 
-OWNER_TAG = "pcluster-cdk:pipeline"
-KIND_TAG = "pcluster-cdk:build"
-IN_USE_TAG = "pcluster-cdk:in-use"
 _RECORD_TAG = "Ec2ImageBuilderArn"
 
 
@@ -24,7 +21,7 @@ def set_up(event: Event) -> Outcome:
     """Create the builds' log group. As a resource of the stack, a failed first build would take it along."""
     properties = event["ResourceProperties"]
     logs = boto3.client("logs")
-    with _unless("ResourceAlreadyExistsException"):
+    with ignoring("ResourceAlreadyExistsException"):
         logs.create_log_group(logGroupName=properties["LogGroupName"])
     days = int(properties["LogRetentionDays"])
     logs.put_retention_policy(logGroupName=properties["LogGroupName"], retentionInDays=days)
@@ -35,11 +32,11 @@ def tear_down(event: Event) -> None:
     """Delete all but the AMIs that a cluster claims and, in a rollback, the logs that say why."""
     properties = event["ResourceProperties"]
     sweep({**properties, "Keep": 0})
-    with _unless("ParameterNotFound"):
+    with ignoring("ParameterNotFound"):
         boto3.client("ssm").delete_parameter(Name=properties["CandidateParameter"])
     (stack,) = boto3.client("cloudformation").describe_stacks(StackName=event["StackId"])["Stacks"]
     if "ROLLBACK" not in stack["StackStatus"]:
-        with _unless("ResourceNotFoundException"):
+        with ignoring("ResourceNotFoundException"):
             boto3.client("logs").delete_log_group(logGroupName=properties["LogGroupName"])
 
 
@@ -73,7 +70,7 @@ def _surplus(images: list[dict[str, Any]], keep: int, current: set[str]) -> Iter
 
 def _delete(ec2: Any, image: dict[str, Any], *, at_home: bool) -> None:
     logger.info("Deleting %s in %s", image["ImageId"], ec2.meta.region_name)
-    with _unless("InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"):
+    with ignoring("InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"):
         # In one call, since a snapshot that outlives its AMI cannot be found again. One that is shared is skipped.
         answer = ec2.deregister_image(ImageId=image["ImageId"], DeleteAssociatedSnapshots=True)
         for result in answer.get("DeleteSnapshotResults", ()):
@@ -85,18 +82,9 @@ def _delete(ec2: Any, image: dict[str, Any], *, at_home: bool) -> None:
     tags = _tags(image)
     # CloudFormation deletes the record of a deploy's own build.
     if at_home and tags.get(KIND_TAG) == "candidate" and _RECORD_TAG in tags:
-        with _unless("ResourceNotFoundException", "ResourceDependencyException"):
+        with ignoring("ResourceNotFoundException", "ResourceDependencyException"):
             boto3.client("imagebuilder").delete_image(imageBuildVersionArn=tags[_RECORD_TAG])
 
 
 def _tags(image: dict[str, Any]) -> dict[str, str]:
     return {tag["Key"]: tag["Value"] for tag in image.get("Tags", ())}
-
-
-@contextmanager
-def _unless(*harmless_codes: str) -> Iterator[None]:
-    try:
-        yield
-    except ClientError as failure:
-        if failure.response["Error"]["Code"] not in harmless_codes:
-            raise
