@@ -11,6 +11,7 @@ from tests.synth import new_stack, only, resources, synth_errors, synth_warnings
 
 CLEAN = Path(__file__).parents[1] / "config" / "cases" / "clean.yaml"
 SESSION_MANAGER = {"Policy": "arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"}
+GRANTS = {"Policy": "ClusterNodesGrants3D611F69"}
 
 
 def pools_of(cluster):
@@ -32,7 +33,7 @@ def test_the_defaults_that_only_a_stopped_pool_or_a_new_cluster_could_change():
         "Name": "login",
         "InstanceType": "m6i.xlarge",
         "Count": 1,
-        "Iam": {"AdditionalIamPolicies": [SESSION_MANAGER, {"Policy": "ClusterBootFleetPolicyF76BA06B"}]},
+        "Iam": {"AdditionalIamPolicies": [SESSION_MANAGER, {"Policy": "ClusterBootFleetPolicyF76BA06B"}, GRANTS]},
     }
 
 
@@ -50,7 +51,7 @@ def test_a_stopped_arm_pool_with_its_own_role_in_the_second_zone_of_an_isolated_
     assert (pool["InstanceType"], pool["Count"], pool["GracetimePeriod"]) == ("m6g.xlarge", 0, 60)
     assert pool["Networking"]["SubnetIds"] == [literal(stack.resolve(network.subnets[1].subnet_id))]
     attached = template["Resources"][pool["Iam"]["InstanceRole"]]["Properties"]["ManagedPolicyArns"]
-    assert set(attached) == {SESSION_MANAGER["Policy"], "ClusterBootFleetPolicyF76BA06B"}
+    assert set(attached) == {SESSION_MANAGER["Policy"], "ClusterBootFleetPolicyF76BA06B", GRANTS["Policy"]}
     endpoints = json.dumps(resources(template, "AWS::EC2::VPCEndpoint"))
     assert all(f'.{name}"' in endpoints for name in ("autoscaling", "elasticloadbalancing", "ssm", "ssmmessages"))
 
@@ -66,7 +67,7 @@ def test_a_pool_added_to_a_file_sits_with_its_queue_and_opens_ssh_to_nobody():
             "Name": "login",
             "InstanceType": "m6i.xlarge",
             "Count": 1,
-            "Iam": {"AdditionalIamPolicies": [SESSION_MANAGER]},
+            "Iam": {"AdditionalIamPolicies": [SESSION_MANAGER, GRANTS]},
             "Networking": {"SubnetIds": config.document["Scheduling"]["SlurmQueues"][0]["Networking"]["SubnetIds"]},
             "Ssh": {"AllowedIps": "127.0.0.1/32"},
         }
