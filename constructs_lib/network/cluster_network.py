@@ -30,12 +30,13 @@ class ClusterNetwork(NodeNetwork):
     Args:
         scope: The parent construct.
         id: The construct's id.
-        availability_zone: A zone id (``use1-az4``) or name (``us-east-1a``). A token is taken as a name. Changing
-            it replaces the subnet, and with it every file system.
-        additional_zones: Up to seven more. Appending one replaces nothing; reordering them does. Default: none.
+        availability_zone: A zone id (``use1-az4``) or name (``us-east-1a``). A token is taken as a name. It is
+            fixed for the network's life.
+        additional_zones: Up to seven more. Appending one replaces nothing. They cannot be reordered. Default: none.
         isolated: Whether to do without any route to the internet. Endpoints then follow from the features in use,
             and each bills by the hour. A cluster cannot follow a change of this. Default: no.
-        cidr: The VPC's block, from /16 to /20. The first zone takes half. Default: ``10.0.0.0/16``.
+        cidr: The VPC's block, from /16 to /20. The first zone takes half. Changing it replaces the VPC and
+            every file system in it. Default: ``10.0.0.0/16``.
         flow_log_retention: How long flow logs are kept. Default: one month.
     """
 
@@ -100,7 +101,8 @@ class ClusterNetwork(NodeNetwork):
         Args:
             scope: The parent construct.
             id: The construct's id.
-            vpc: The VPC. It needs DNS support and DNS hostnames.
+            vpc: The VPC. It needs DNS support and DNS hostnames. That of a ``ClusterNetwork`` brings its zones, its
+                isolation and its endpoints.
             subnets: The nodes' subnets, one for each zone. The first holds the head node and the file systems, so it
                 must stay first. Default: the VPC's private subnets, or its isolated ones with ``isolated``.
             public_subnet: The subnet for a public head node. Default: none.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aws_cdk import CfnResource, Fn
+from aws_cdk import CfnResource, Fn, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
@@ -12,7 +12,10 @@ from .node_network import NodeNetwork, ZonalSubnet
 
 
 class ImportedNetwork(NodeNetwork):
-    """What ``ClusterNetwork.from_vpc`` gives. It deploys the nodes' security group and nothing else."""
+    """What ``ClusterNetwork.from_vpc`` gives. It deploys the nodes' security group and nothing else.
+
+    In the VPC of a ``ClusterNetwork`` it has that network's zones, routes and endpoints, and keeps them as it would.
+    """
 
     def __init__(
         self,
@@ -24,7 +27,11 @@ class ImportedNetwork(NodeNetwork):
         public_subnet: ec2.ISubnet | None,
         isolated: bool,
     ) -> None:
-        super().__init__(scope, id, isolated=isolated)
+        owner = vpc.node.scope
+        self._owner = owner if isinstance(owner, NodeNetwork) else None
+        super().__init__(scope, id, isolated=self._owner.isolated if self._owner else isolated)
+        if self._owner:
+            self.ready.add(self._owner.ready)
         # CDK runs an app once on a made-up VPC to learn what to look up, and that run must not fail.
         self._is_made_up = bool(vpc.select_subnets(subnets=[]).is_pending_lookup)
         private = [] if self._is_made_up else [self._described(vpc, each) for each in self._selected(vpc, subnets)]
@@ -40,6 +47,16 @@ class ImportedNetwork(NodeNetwork):
     def checked_zone(self, user: Construct, zone: str | None) -> str:
         """The zone, if the network has it. Otherwise report that on ``user``. Default: the first."""
         return super().checked_zone(user, None if self._is_made_up else zone)
+
+    def keep_all(self, removal_policy: RemovalPolicy) -> None:
+        """Keep the whole network, NAT gateway and all, whenever a cluster with this policy is kept."""
+        super().keep_all(removal_policy)
+        if self._owner:
+            self._owner.keep_all(removal_policy)
+
+    def _add_endpoint(self, service: str) -> None:
+        if self._owner:
+            self._owner.require_endpoint(service)
 
     def _selected(
         self, vpc: ec2.IVpc, subnets: ec2.SubnetSelection | Sequence[ec2.ISubnet] | None
@@ -59,6 +76,8 @@ class ImportedNetwork(NodeNetwork):
         return chosen
 
     def _described(self, vpc: ec2.IVpc, subnet: ec2.ISubnet) -> ZonalSubnet:
+        if self._owner and (known := self._owner._described_subnets().get(subnet.subnet_id)):
+            return known
         zone = _attribute(subnet, "availability_zone")
         if zone is None:
             message = (

@@ -119,6 +119,9 @@ class NodeNetwork(Construct):
             for each, facts in subnets
         }
 
+    def _described_subnets(self) -> dict[str, ZonalSubnet]:
+        return {each.subnet.subnet_id: each for each in (*self._private, self._public) if each}
+
     def _known_endpoints(self) -> frozenset[str] | None:
         return None
 

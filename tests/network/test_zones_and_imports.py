@@ -2,7 +2,7 @@ import pytest
 from aws_cdk import App, Environment, RemovalPolicy, Stack
 from aws_cdk import aws_ec2 as ec2
 
-from constructs_lib import ClusterNetwork, HeadNode, LustreFileSystem, SlurmCluster, SlurmQueue
+from constructs_lib import ClusterConfig, ClusterNetwork, HeadNode, LustreFileSystem, SlurmCluster, SlurmQueue
 from tests.example import config_of, queues_of, small_cluster
 from tests.synth import new_network, new_stack, only, resources, synth_errors, synth_warnings, template_of
 
@@ -80,6 +80,41 @@ def test_a_kept_cluster_keeps_its_endpoints_and_a_network_with_a_route_makes_non
     network = new_network()
     network.require_endpoint("secretsmanager")
     assert set(endpoints(template_of(network))) == {"s3", "dynamodb"}
+
+
+def test_a_config_file_gets_its_endpoints_and_is_told_to_turn_route_53_off(tmp_path):
+    network = network_of(isolated=True)
+    (file := tmp_path / "cluster.yaml").write_text(
+        """
+        Image: {Os: ubuntu2204}
+        HeadNode: {InstanceType: c6i.xlarge, Networking: {SubnetId: "${SUBNET}"}}
+        Scheduling:
+          Scheduler: slurm
+          SlurmQueues:
+          - {Name: q, Networking: {SubnetIds: ["${SUBNET}"]}, ComputeResources: [{Name: c, InstanceType: c6i.xlarge}]}
+        """
+    )
+    config = ClusterConfig.from_file(file, variables={"SUBNET": network.subnet.subnet_id})
+    cluster = SlurmCluster(network.node.scope, "Cluster", config=config, pcluster_version="3.16.1")
+    template = template_of(cluster)
+    assert {"cloudformation", "ec2", "logs"} <= set(endpoints(template))
+    assert set(endpoints(template).values()) <= set(only(template, "Custom::ParallelCluster")["DependsOn"])
+    (warning,) = (each for each in synth_warnings(cluster) if "no-route" in each)
+    assert "Set Dns.DisableManagedDns" in warning
+
+
+@pytest.mark.parametrize("policy", [RemovalPolicy.DESTROY, RemovalPolicy.RETAIN])
+def test_a_second_network_in_our_vpc_has_its_zones_and_endpoints_and_keeps_what_it_stands_on(policy):
+    first = network_of(isolated=True, additional_zones=["use1-az6"])
+    second = ClusterNetwork.from_vpc(first.node.scope, "Team", vpc=first.vpc)
+    assert (second.isolated, second.availability_zones) == (True, ["use1-az4", "use1-az6"])
+    template = template_of(with_lustre(second, removal_policy=policy))
+    found = endpoints(template)
+    assert {"s3", "cloudformation", "logs"} <= set(found)
+    assert set(found.values()) <= set(only(template, "Custom::ParallelCluster")["DependsOn"])
+    kept = {name for name, each in template["Resources"].items() if each.get("DeletionPolicy", "Delete") != "Delete"}
+    assert {"NetworkVpc", "NetworkPrivateSubnet0Subnet"} <= {name[:-8] for name in kept}
+    assert (found["logs"] in kept) == (policy == RemovalPolicy.RETAIN)
 
 
 def test_a_public_head_node_admits_only_the_addresses_given():
