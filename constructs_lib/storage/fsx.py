@@ -123,7 +123,6 @@ class FsxFileSystem(FsxMount):
         require_types(self.node.path, network=(network, NodeNetwork))
         self._removal_policy = removal_policy = checked_removal_policy(self, removal_policy)
         self._network = network
-        self._before_mount: list[IDependable] = []
         self.availability_zone = zone = network.checked_zone(self, availability_zone)
         self.security_group = ec2.SecurityGroup(self, "SecurityGroup", vpc=network.vpc, description="FSx file system")
         self._groups = [self.security_group]
@@ -164,9 +163,9 @@ class FsxFileSystem(FsxMount):
         if network is self._network:
             for rule in self._node_rules:
                 keep_with(rule, removal_policy)
-            return self._before_mount
+            return []
         if network.vpc.vpc_id == self._network.vpc.vpc_id:
-            return [*super().prepare_mount(cluster, network, removal_policy), *self._before_mount]
+            return super().prepare_mount(cluster, network, removal_policy)
         message = (
             f"{self.node.path} is in the network {self._network.node.path}, which the nodes in "
             f"{network.node.path} cannot reach. Give the cluster and the file system the same network."

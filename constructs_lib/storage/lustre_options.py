@@ -86,8 +86,23 @@ class LustreOptions:
         if not is_unknown(iops) and iops not in (None, AUTOMATIC, *_METADATA_IOPS):
             fix = f"Use 1500, 3000, 6000, a multiple of 12000 up to 192000, or {AUTOMATIC!r}."
             yield error("lustre-metadata", f"metadata_iops is {shown(iops)}. {fix}")
+        elif _is_literal(iops) and _is_literal(size) and iops < (least := _automatic_iops(size)):
+            message = f"metadata_iops is {iops:g}, and FSx gives {size:g} GiB no fewer than {least}."
+            yield error("lustre-metadata", f"{message} Use that or more, or {AUTOMATIC!r}.")
         throughput = as_number(self.throughput)
         step = _EFA_STEPS_GIB.get(throughput) if self.efa and is_number(throughput) else None
-        if step and is_number(size) and not is_unknown(size) and size % step:
+        if step and _is_literal(size) and size % step:
             message = f"With EFA at {throughput:g} MB/s per TiB the size is a multiple of {step} GiB, not {size:g}."
             yield error("lustre-capacity", f"{message} Use {(size // step + 1) * step:g}, or a higher throughput.")
+
+
+def _is_literal(value: object) -> bool:
+    return is_number(value) and not is_unknown(value)
+
+
+def _automatic_iops(size_gib: float) -> int:
+    """What FSx provisions by itself for a size, which is also the least that it takes."""
+    for largest, iops in ((1200, 1500), (2400, 3000), (9600, 6000), (45_600, 12_000)):
+        if size_gib <= largest:
+            return iops
+    return int(min(size_gib // 24_000 * 12_000, _METADATA_IOPS[-1]))

@@ -1,7 +1,8 @@
 """The rules that let nodes reach a file system."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from aws_cdk import CfnResource, Stack
 from aws_cdk import aws_ec2 as ec2
@@ -46,38 +47,30 @@ class Ports:
 
     def admit(self, scope: Construct, name: str, *, group: str, source: str) -> list[CfnResource]:
         """The rules by which one group may reach another."""
-        rules: list[CfnResource] = [
-            ec2.CfnSecurityGroupIngress(
-                scope,
-                f"{name}{port.name}",
-                group_id=group,
-                source_security_group_id=source,
-                ip_protocol=port.protocol,
-                from_port=port.first,
-                to_port=port.last,
-                description=self.description,
-            )
-            for port in [*self.ranges, *[ALL_TRAFFIC] * self.efa]
+        efa = [ALL_TRAFFIC] * self.efa
+        ends = {"group_id": group, "source_security_group_id": source}
+        rules = [
+            self._rule(ec2.CfnSecurityGroupIngress, scope, f"{name}{port.name}", port, ends)
+            for port in [*self.ranges, *efa]
         ]
-        return rules + self.let_out(scope, name, [ALL_TRAFFIC] * self.efa, group=source, destination=group)
+        return rules + self.let_out(scope, name, efa, group=source, destination=group)
 
     def let_out(
         self, scope: Construct, name: str, ranges: Sequence[PortRange], *, group: str, destination: str
     ) -> list[CfnResource]:
         """The rules by which one group may send to another."""
+        ends = {"group_id": group, "destination_security_group_id": destination}
         return [
-            ec2.CfnSecurityGroupEgress(
-                scope,
-                f"{name}{port.name}Egress",
-                group_id=group,
-                destination_security_group_id=destination,
-                ip_protocol=port.protocol,
-                from_port=port.first,
-                to_port=port.last,
-                description=self.description,
-            )
-            for port in ranges
+            self._rule(ec2.CfnSecurityGroupEgress, scope, f"{name}{port.name}Egress", port, ends) for port in ranges
         ]
+
+    def _rule(
+        self, kind: Callable[..., CfnResource], scope: Construct, id: str, port: PortRange, ends: dict[str, str]
+    ) -> CfnResource:
+        """A new rule, unless the scope has it already for another file system."""
+        ports = {"ip_protocol": port.protocol, "from_port": port.first, "to_port": port.last}
+        made = cast("CfnResource | None", scope.node.try_find_child(id))
+        return made or kind(scope, id, description=self.description, **ports, **ends)
 
     def between(self, scope: Construct, *, servers: str, nodes: str) -> list[CfnResource]:
         """Every rule that names both groups."""
@@ -92,19 +85,20 @@ def open_foreign_group(
 ) -> list[CfnResource]:
     """Open a group that is not ours to a network's nodes, and give the rules.
 
-    EC2 refuses a rule that it has already, so all clusters of the network share one set. It is put in whichever of
-    the two stacks can refer to the other without a cycle.
+    EC2 refuses a rule that it has already, so all clusters of the network, and all file systems behind the group,
+    share one set. It is put in whichever of the two stacks can refer to the other without a cycle.
     """
     group_id, nodes = group.security_group_id, network.node_security_group.security_group_id
+    if group_id == nodes:
+        return []
     is_literal = not is_unknown(group_id)
-    kind = ports.ranges[0].name + ports.description
-    in_network, in_group = f"{kind}{group_id if is_literal else group.node.addr}", f"{kind}{network.node.addr}"
-    holder = network.node.try_find_child(in_network) or group.node.try_find_child(in_group)
+    in_network, in_group = f"Ports{group_id if is_literal else group.node.addr}", f"Ports{network.node.addr}"
+    holder = cast("Construct | None", network.node.try_find_child(in_network) or group.node.try_find_child(in_group))
     if holder is None:
         network_follows = Stack.of(network.vpc) is Stack.of(group) or Stack.of(cluster) is Stack.of(network)
         holder = Construct(network, in_network) if is_literal or network_follows else Construct(group, in_group)  # type: ignore[arg-type]
-        ports.between(holder, servers=group_id, nodes=nodes)
-        if not group.allow_all_outbound:
-            # pcluster demands this even of NFS, whose answers would pass without it.
-            ports.let_out(holder, "ServersToNodes", ports.ranges, group=group_id, destination=nodes)
-    return [rule for rule in holder.node.children if isinstance(rule, CfnResource)]
+    rules = ports.between(holder, servers=group_id, nodes=nodes)
+    if not group.allow_all_outbound:
+        # pcluster demands this even of NFS, whose answers would pass without it.
+        rules += ports.let_out(holder, "ServersToNodes", ports.ranges, group=group_id, destination=nodes)
+    return rules

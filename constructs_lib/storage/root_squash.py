@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import cast
 
 from aws_cdk import CustomResource, Duration, RemovalPolicy
-from aws_cdk import aws_fsx as fsx
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -18,9 +17,9 @@ from ..config.wording import shown
 from ..runtime.pcluster_function import handler_code
 from ..support.nag import acknowledge
 from ..support.numbers import range_findings
-from ..support.policies import allow, policy_document
+from ..support.policies import allow, arn, policy_document
 
-_NID_PART = r"([0-9]{1,3}|\*|\[[0-9,-]+\])"
+_NID_PART = r"([0-9]{1,3}|\[[0-9]{1,3}-[0-9]{1,3}\])"
 _NID = re.compile(rf"{_NID_PART}(\.{_NID_PART}){{3}}@tcp")
 
 
@@ -54,19 +53,20 @@ class RootSquash:
             yield error("lustre-root-squash", f"There are {len(self.nids)} trusted_nids. Give at most 64, or ranges.")
         for nid in self.nids:
             if not is_unknown(nid) and not _NID.fullmatch(nid):
-                yield error("lustre-root-squash", f"{shown(nid)} is not a client's NID. Give one such as 10.0.1.6@tcp.")
+                fix = "Give one such as 10.0.1.6@tcp, or a range such as 10.0.[2-10].[1-255]@tcp."
+                yield error("lustre-root-squash", f"{shown(nid)} is not a client's NID. {fix}")
 
 
 class RootSquashSetter(Construct):
     """Gives one file system its root squash. The function may update that file system, and no other."""
 
-    def __init__(self, scope: Construct, id: str, *, file_system: fsx.CfnFileSystem, squash: RootSquash) -> None:
+    def __init__(self, scope: Construct, id: str, *, file_system_id: str, squash: RootSquash) -> None:
         super().__init__(scope, id)
         log_group = logs.LogGroup(
             self, "Logs", retention=logs.RetentionDays.SIX_MONTHS, removal_policy=RemovalPolicy.DESTROY
         )
         statements = [
-            allow("fsx: UpdateFileSystem", [file_system.attr_resource_arn]),
+            allow("fsx: UpdateFileSystem", [arn("fsx", f"file-system/{file_system_id}")]),
             allow("fsx: DescribeFileSystems", ["*"]),
             allow("logs: CreateLogStream PutLogEvents", [log_group.log_group_arn]),
         ]
@@ -91,13 +91,13 @@ class RootSquashSetter(Construct):
         # CDK makes the function wait for the role, which it refers to anyway, and cfn-lint objects to that.
         cast(Construct, function.node.default_child).node.remove_dependency(role)
         acknowledge(function, {"L1": "The runtime is one that the handler is tested on."})
-        CustomResource(
+        self.resource = CustomResource(
             self,
             "Resource",
             resource_type="Custom::LustreRootSquash",
             service_token=function.function_arn,
             properties={
-                "FileSystemId": file_system.ref,
+                "FileSystemId": file_system_id,
                 "RootSquash": f"{squash.uid}:{squash.gid}",
                 "NoSquashNids": squash.nids,
             },

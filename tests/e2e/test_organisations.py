@@ -91,7 +91,7 @@ def test_two_clusters_share_an_isolated_network_that_then_grows(shared_aws):
     assert len(aws.resources("Shared", "AWS::EC2::VPCEndpoint")) == 7
     before = aws.resources("Shared")
 
-    aws.deploy("Shared", "Files", app=app, context={"grown": "true"})
+    aws.deploy("Shared", "Files", "Team-red", app=app, context={"grown": "true"})
 
     assert before.items() < aws.resources("Shared").items()
     (lustre_id,) = aws.resources("Shared", "AWS::FSx::FileSystem").values()

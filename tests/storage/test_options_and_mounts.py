@@ -1,3 +1,6 @@
+import re
+
+import botocore.session
 import pytest
 from aws_cdk import App, RemovalPolicy, Stack
 from aws_cdk import aws_ec2 as ec2
@@ -93,10 +96,47 @@ def test_buckets_are_linked_by_associations_which_the_cluster_does_not_wait_for(
     assert not set(links) & set(only(template, "Custom::ParallelCluster")["DependsOn"])
 
 
-def test_root_is_squashed_before_a_node_mounts(template):
-    ((name, squash),) = resources(template, "Custom::LustreRootSquash").items()
+def test_root_is_squashed_only_after_the_head_node_has_set_the_mode_of_the_top_directory(template):
+    squash = only(template, "Custom::LustreRootSquash")
     assert squash["Properties"]["RootSquash"] == "7:8"
-    assert name in only(template, "Custom::ParallelCluster")["DependsOn"]
+    assert set(resources(template, "Custom::ParallelCluster")) <= set(squash["DependsOn"])
+
+
+def test_root_squash_follows_its_cluster_to_another_stack_and_is_set_without_one():
+    network = new_network()
+    mounted, _ = (lustre(network, id, root_squash=RootSquash()) for id in ("Mounted", "Alone"))
+    cluster = cluster_in(Stack(network.node.root, "Team"), network, {"/fsx": mounted})
+    for construct, name in ((network, "Alone"), (cluster, "Mounted")):
+        assert name in str(only(template_of(construct), "Custom::LustreRootSquash")["Properties"]["FileSystemId"])
+
+
+@pytest.mark.parametrize("nid", ["10.0.1.6@tcp", "10.0.[2-10].[1-255]@tcp", "10.0.*.*@tcp", "10.0.0.[1,2]@tcp"])
+def test_a_nid_passes_just_when_fsx_takes_it(nid):
+    shape = botocore.session.get_session().get_service_model("fsx").shape_for("LustreNoSquashNid")
+    assert bool(list(RootSquash(trusted_nids=[nid]).findings())) != bool(re.match(shape.metadata["pattern"], nid))
+
+
+def test_file_systems_behind_one_group_share_its_rules():
+    network = new_network()
+    stack = network.node.scope
+    group = ec2.SecurityGroup.from_security_group_id(stack, "Theirs", "sg-0123abcd", allow_all_outbound=False)
+
+    def imported(id, group, **arguments):
+        fs_id = FS_ID[:-1] + id[-1]
+        return LustreFileSystem.from_file_system_id(stack, id, file_system_id=fs_id, security_group=group, **arguments)
+
+    mounts = {
+        "/efs": efs.FileSystem.from_file_system_attributes(stack, "Efs", file_system_id=FS_ID, security_group=group),
+        "/zfs": OpenZfsFileSystem.from_volume_id(stack, "Zfs", volume_id=f"fsvol-{FS_ID[3:]}", security_group=group),
+        "/plain": imported("Lustre1", group),
+        "/efa": imported("Lustre2", group, efa=True),
+        "/ours": imported("Lustre3", network.node_security_group, efa=True),
+    }
+    template = template_of(small_cluster(network, mounts=mounts))
+    for kind in ("Ingress", "Egress"):
+        found = [each["Properties"] for each in resources(template, f"AWS::EC2::SecurityGroup{kind}").values()]
+        assert len({str(rule | {"Description": ""}) for rule in found}) == len(found)
+        assert {2049, 988, None} <= {rule.get("FromPort") for rule in found if rule["GroupId"] == "sg-0123abcd"}
 
 
 def test_mounting_opens_the_ports_and_the_cluster_waits_for_them():
@@ -169,6 +209,10 @@ def errors():
     linked = lustre(network, "Efa", efa=True, root_squash=RootSquash(uid=0, gid=-1, trusted_nids=["10.0.0.1"]))
     for path in ("/a", "/a/b", "/a", *["/c", "/d", "/e", "/f", "/g", "/h"]):
         linked.link_bucket(bucket, path=path)
+    large = lustre(network, "Large", storage_capacity_gib=72_000, metadata_iops=24_000)
+    for path, prefix in (("/all", "images"), ("/some", "images/cats"), ("/near", "images-2")):
+        large.link_bucket(bucket, path=path, prefix=prefix)
+    lustre(network, "Small", metadata_iops=3000)
     OpenZfsFileSystem.from_volume_id(stack, "Home", volume_id=FS_ID)
     return synth_errors(small_cluster(network, mounts={"/fsx": FS_ID}))
 
@@ -185,6 +229,9 @@ def errors():
         "does not back up a file system that is linked",
         "Start it with /",
         "'/a/b' and '/a' overlap",
+        "'/some' and '/all' share objects",
+        "gives 72000 GiB no fewer than 36000",
+        "gives 4800 GiB no fewer than 6000",
         "at most 8 links",
         "a multiple of 38400 GiB, not 4800",
         "gid is -1",
@@ -196,3 +243,7 @@ def errors():
 )
 def test_one_synth_reports_it(errors, words):
     assert words in errors
+
+
+def test_prefixes_that_only_begin_alike_do_not_overlap(errors):
+    assert "'/near'" not in errors

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 10
 _SECONDS_TO_ANSWER = 120
 _OFF = "0:0"
+_UNDER_WAY = ("PENDING", "IN_PROGRESS")
 
 
 def handler(event: Mapping[str, Any], context: Any) -> None:
@@ -39,12 +40,20 @@ def _apply(file_system_id: str, wanted: dict[str, Any], seconds_left: Callable[[
         actual = file_system["LustreConfiguration"].get("RootSquashConfiguration", {})
         if _essence(actual) == _essence(wanted):
             return
-        if not is_asked and file_system["Lifecycle"] == "AVAILABLE":
+        if not is_asked and _is_free(file_system):
             fsx.update_file_system(FileSystemId=file_system_id, LustreConfiguration={"RootSquashConfiguration": wanted})
             is_asked = True
         else:
             time.sleep(_POLL_SECONDS)
     raise TimeoutError(f"{file_system_id} has not taken its root squash in time. See its updates in FSx's console.")
+
+
+def _is_free(file_system: Mapping[str, Any]) -> bool:
+    """Whether no update is under way, such as the same one for another cluster that mounts it."""
+    return file_system["Lifecycle"] == "AVAILABLE" and not any(
+        action.get("AdministrativeActionType") == "FILE_SYSTEM_UPDATE" and action.get("Status") in _UNDER_WAY
+        for action in file_system.get("AdministrativeActions", [])
+    )
 
 
 def _essence(squash: Mapping[str, Any]) -> tuple[str, list[str]]:

@@ -36,8 +36,9 @@ def send(monkeypatch):
     return run
 
 
-def describes(fsx, lifecycle="AVAILABLE", **configuration):
-    file_system = {"Lifecycle": lifecycle, "LustreConfiguration": configuration}
+def describes(fsx, lifecycle="AVAILABLE", update="COMPLETED", **configuration):
+    actions = [{"AdministrativeActionType": "FILE_SYSTEM_UPDATE", "Status": update}]
+    file_system = {"Lifecycle": lifecycle, "LustreConfiguration": configuration, "AdministrativeActions": actions}
     fsx.add_response("describe_file_systems", {"FileSystems": [file_system]})
 
 
@@ -48,6 +49,12 @@ def test_it_waits_its_turn_asks_once_and_waits_for_the_result(fsx, send):
         "update_file_system", {}, {"FileSystemId": ID, "LustreConfiguration": {"RootSquashConfiguration": SQUASH}}
     )
     describes(fsx)
+    describes(fsx, RootSquashConfiguration={"RootSquash": "1:1"})
+    assert send("Create")["Status"] == "SUCCESS"
+
+
+def test_it_does_not_ask_for_what_another_cluster_has_just_asked_for(fsx, send):
+    describes(fsx, update="PENDING")
     describes(fsx, RootSquashConfiguration={"RootSquash": "1:1"})
     assert send("Create")["Status"] == "SUCCESS"
 
