@@ -20,12 +20,12 @@ class ReservationAlerts(Construct):
 
     Attributes:
         unused_alarm: In alarm once a reserved instance has not run for three hours on end.
-        ending_alarm: In alarm from 24 hours before the end, if that is known.
+        ending_alarm: In alarm for the last 24 hours before the end, if that is known.
         expiry_rule: For a Capacity Block, matches the warning that EC2 sends 40 minutes before its end.
     """
 
     def __init__(
-        self, scope: Construct, id: str, *, reservation_id: str, end: datetime | None, capacity_block: bool
+        self, scope: Construct, id: str, *, label: str, reservation_id: str, end: datetime | None, capacity_block: bool
     ) -> None:
         super().__init__(scope, id)
         self._dimensions = [cloudwatch.CfnAlarm.DimensionProperty(name="CapacityReservationId", value=reservation_id)]
@@ -33,7 +33,7 @@ class ReservationAlerts(Construct):
         self.unused_alarm = cloudwatch.CfnAlarm(
             self,
             "Unused",
-            alarm_description=f"Instances of {scope.node.path} are billed and do not run. Use them or release them.",
+            alarm_description=f"Instances of {label} are billed and do not run. Use them or release them.",
             namespace=_NAMESPACE,
             metric_name="AvailableInstanceCount",
             dimensions=self._dimensions,
@@ -45,7 +45,7 @@ class ReservationAlerts(Construct):
             threshold=0,
             treat_missing_data="notBreaching",
         )
-        self.ending_alarm = self._ending_alarm(scope, end) if end else None
+        self.ending_alarm = self._ending_alarm(label, end) if end else None
         self.expiry_rule = None
         if capacity_block:
             pattern = {
@@ -70,16 +70,19 @@ class ReservationAlerts(Construct):
             # A topic's policy can put no condition on EventBridge.
             _let_publish(topic, "events", None)
 
-    def _ending_alarm(self, reservation: Construct, end: datetime) -> cloudwatch.CfnAlarm:
+    def _ending_alarm(self, label: str, end: datetime) -> cloudwatch.CfnAlarm:
         # An alarm on the clock, since a one-off schedule can be neither made nor rolled back once its time has passed.
         alarm = cloudwatch.CfnAlarm
         total = alarm.MetricProperty(
             namespace=_NAMESPACE, metric_name="TotalInstanceCount", dimensions=self._dimensions
         )
+        last = int(end.timestamp())
+        # EPOCH has values even when the metric has none, so without an upper bound the alarm would never clear.
+        is_last_day = f"IF(EPOCH(total) >= {last - 24 * _HOUR} AND EPOCH(total) < {last}, 1, 0)"
         return alarm(
             self,
             "Ending",
-            alarm_description=f"{reservation.node.path} ends at {end:%Y-%m-%d %H:%M} UTC. Save the jobs' work by then.",
+            alarm_description=f"{label} ends at {end:%Y-%m-%d %H:%M} UTC. Save the jobs' work by then.",
             metrics=[
                 alarm.MetricDataQueryProperty(
                     id="total",
@@ -87,16 +90,13 @@ class ReservationAlerts(Construct):
                     return_data=False,
                 ),
                 alarm.MetricDataQueryProperty(
-                    id="left",
-                    label="Seconds left",
-                    expression=f"{int(end.timestamp())} - EPOCH(total)",
-                    return_data=True,
+                    id="ending", label="In its last day", expression=is_last_day, return_data=True
                 ),
             ],
             evaluation_periods=1,
-            comparison_operator="LessThanOrEqualToThreshold",
-            threshold=24 * _HOUR,
-            treat_missing_data="ignore",
+            comparison_operator="GreaterThanThreshold",
+            threshold=0,
+            treat_missing_data="notBreaching",
         )
 
 

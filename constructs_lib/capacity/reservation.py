@@ -7,7 +7,7 @@ from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config import instances
-from ..config.findings import warning
+from ..config.findings import error, warning
 from ..config.tokens import is_unknown
 from ..config.zones import is_zone_id
 from ..network.node_network import NodeNetwork
@@ -18,6 +18,8 @@ from ..support.removal import checked_removal_policy, keep_with
 from ..support.reporting import report
 from .reserved import ImportedReservation, ReservedCapacity
 
+_MOST_INSTANCES = 1000
+
 
 class CapacityReservation(ReservedCapacity):
     """A targeted reservation: only a queue that is given it can use it. It bills from creation, used or not.
@@ -27,7 +29,7 @@ class CapacityReservation(ReservedCapacity):
         id: The construct's id. Changing it releases the instances and asks for new ones.
         network: The network in whose zone to reserve.
         instance_type: The type to reserve. Changing it replaces the reservation.
-        instance_count: How many. It changes in place; to shrink it, shrink its queue in an earlier deploy.
+        instance_count: Up to 1000. It changes in place; to shrink it, shrink its queue in an earlier deploy.
         placement_group: Whether to reserve inside a new cluster placement group. Changing it replaces the
             reservation. Default: yes for a type with EFA.
         instance_platform: EC2's name for the nodes' platform; RHEL needs ``Red Hat Enterprise Linux``.
@@ -57,10 +59,13 @@ class CapacityReservation(ReservedCapacity):
         super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, end_date=end_date)
         require_types(self.node.path, network=(network, NodeNetwork))
         zone = network.checked_zone(self, availability_zone)
+        if not is_unknown(self.instance_count) and self.instance_count > _MOST_INSTANCES:
+            message = f"A reservation holds at most {_MOST_INSTANCES} instances. Put several in a group."
+            report(self, [error("reservation-count", message)])
         self._platform = instance_platform
         removal_policy = checked_removal_policy(self, removal_policy)
         if self._wants_placement_group() if placement_group is None else placement_group:
-            self.placement_group_name = self._new_placement_group(removal_policy)
+            self.placement_group_name = self._new_placement_group(zone, removal_policy)
 
         self.resource = ec2.CfnCapacityReservation(
             self,
@@ -74,7 +79,8 @@ class CapacityReservation(ReservedCapacity):
             placement_group_arn=self.placement_group_name
             and arn("ec2", f"placement-group/{self.placement_group_name}"),
             end_date=f"{self.end_date:%Y-%m-%dT%H:%M:%SZ}" if self.end_date else None,
-            end_date_type="limited" if self.end_date else None,
+            # Stated either way, so that taking end_date out tells EC2 so.
+            end_date_type="limited" if self.end_date else "unlimited",
         )
         self.resource.apply_removal_policy(removal_policy)
         self.resource.apply_cross_stack_reference_strength(ReferenceStrength.WEAK)
@@ -162,9 +168,11 @@ class CapacityReservation(ReservedCapacity):
             report(self, [warning("reservation-placement-default", message)])
         return known is not None and known.efa
 
-    def _new_placement_group(self, removal_policy: RemovalPolicy) -> str:
+    def _new_placement_group(self, zone: str, removal_policy: RemovalPolicy) -> str:
+        # A group stays in the zone of its reservation, so one that moves needs a new group.
+        id = "PlacementGroup" if is_unknown(zone) else f"PlacementGroup-{zone}"
         # A bare resource takes no tags. A changed tag would replace the group, and with it the reservation.
-        group = CfnResource(self, "PlacementGroup", type="AWS::EC2::PlacementGroup", properties={"Strategy": "cluster"})
+        group = CfnResource(self, id, type="AWS::EC2::PlacementGroup", properties={"Strategy": "cluster"})
         keep_with(group, removal_policy)
         group.apply_cross_stack_reference_strength(ReferenceStrength.WEAK)
         return group.ref

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, cast
 
+from aws_cdk import Stack
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_sns as sns
 from constructs import Construct
@@ -16,10 +17,11 @@ from ..config.tokens import is_unknown
 from ..config.wording import listed, shown
 from ..config.zones import zone_findings
 from ..support.choices import plain
+from ..support.last import add_last
 from ..support.numbers import number_or, range_findings
 from ..support.reporting import report, report_at_synth
 from .alerts import ReservationAlerts
-from .usage import nodes_by_cluster
+from .usage import holds_cluster, nodes_by_cluster
 
 
 class CapacityTarget(Construct):
@@ -119,13 +121,31 @@ class ReservedCapacity(CapacityTarget):
     def _settle(self, reservation_id: str, zone: str) -> None:
         self.reservation_id = self.target = reservation_id
         self.availability_zone, self.availability_zones = zone, [zone]
-        self.alerts = ReservationAlerts(
-            self, "Alerts", reservation_id=reservation_id, end=self.end_date, capacity_block=self.capacity_block
+        self.alerts = self._new_alerts(self, "Alerts")
+
+    def _new_alerts(self, scope: Construct, id: str) -> ReservationAlerts:
+        return ReservationAlerts(
+            scope,
+            id,
+            label=self.node.path,
+            reservation_id=self.reservation_id,
+            end=self.end_date,
+            capacity_block=self.capacity_block,
         )
 
     def notify(self, topic: sns.ITopic) -> None:
         """Tell a topic when reserved instances stand unused, and before they go."""
-        self.alerts.notify(topic)
+        if Stack.of(topic) is Stack.of(self):
+            self.alerts.notify(topic)
+        elif not self.node.try_find_child(id := f"Notify{topic.node.addr}"):
+            add_last(self, id, lambda: self._notify_across_stacks(topic))
+
+    def _notify_across_stacks(self, topic: sns.ITopic) -> None:
+        alerts = self.alerts
+        if is_unknown(topic.topic_arn) and holds_cluster(Stack.of(topic)):
+            # A cluster's stack is deployed after this one, which so cannot name the topic. It gets alerts of its own.
+            alerts = self._new_alerts(cast(Construct, topic), f"Alerts{self.node.addr[-8:]}")
+        alerts.notify(topic)
 
     def _own_facts(self) -> dict[str, Any]:
         return {"instance_type": self.instance_type, "zone": self.availability_zone, "platform": self._platform}

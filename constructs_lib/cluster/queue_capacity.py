@@ -5,7 +5,9 @@ from typing import Any
 
 from ..capacity.reserved import CapacityTarget, ReservedCapacity
 from ..config import instances
-from ..config.findings import Finding, error
+from ..config.findings import Finding, error, warning
+from ..config.wording import shown
+from ..config.zones import zones_differ
 from ..network.node_network import NodeNetwork
 from ..support.choices import plain
 from ..support.numbers import as_number
@@ -78,9 +80,20 @@ def capacity_findings(queue: SlurmQueue, network: NodeNetwork | None) -> Iterato
         yield error("queue-instances", f"The queue {queue.name} has a Capacity Block and spot=True. Leave spot out.")
     if not queue.spot and any(each.spot_price is not None for each in compute_resources(queue)):
         yield error("queue-instances", f"The queue {queue.name} has a spot_price, but is not Spot. Say spot=True.")
+    yield from _zone_findings(queue, network)
+
+
+def _zone_findings(queue: SlurmQueue, network: NodeNetwork | None) -> Iterator[Finding]:
     for zone in _given_zones(queue):
         if problem := network.zone_problem(zone) if network else "no network says where its zones are. Give network=.":
             yield error("network-zone", f"For the queue {queue.name}, {problem}")
+    if network and not _given_zones(queue):
+        for zone in _reserved_zones(queue):
+            possible = [each for each in network.availability_zones if not zones_differ(each, zone)]
+            if zone not in possible and len(set(possible)) > 1:
+                message = f"Synth cannot tell which of the network's zones is {shown(zone)}, so the queue {queue.name}"
+                fix = "Write the reservation's zone as the network's are, or give the queue availability_zones."
+                yield warning("reservation-zone-unknown", f"{message} is put in the first. {fix}")
 
 
 def _resource_findings(resource: ComputeResource, label: str) -> Iterator[Finding]:
@@ -121,11 +134,14 @@ def _given_zones(queue: SlurmQueue) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _reserved_zones(queue: SlurmQueue) -> list[str]:
+    return [zone for target in targets(queue)[:1] for zone in target.availability_zones]
+
+
 def _subnet_ids(queue: SlurmQueue, network: NodeNetwork | None) -> list[str]:
     if network is None:
         return []
-    reserved = targets(queue)
-    zones = _given_zones(queue) or (reserved[0].availability_zones if reserved else ())
+    zones = _given_zones(queue) or _reserved_zones(queue)
     subnets = [network.likeliest_subnet(zone) for zone in zones] or [network.subnet]
     return list(dict.fromkeys(subnet.subnet_id for subnet in subnets))
 

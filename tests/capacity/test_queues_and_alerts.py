@@ -1,7 +1,7 @@
 from datetime import datetime
 
 import pytest
-from aws_cdk import Stack
+from aws_cdk import App, Stack
 from aws_cdk import aws_sns as sns
 
 from constructs_lib import (
@@ -132,7 +132,9 @@ def test_a_topic_hears_of_idle_nodes_and_of_the_end(cluster):
     unused, ending = alarms["BlockAlertsUnused"], alarms["BlockAlertsEnding"]
     assert unused["AlarmActions"] == ending["AlarmActions"] == [topic]
     assert unused["Dimensions"] == [{"Name": "CapacityReservationId", "Value": "cr-0123abcd"}]
-    assert (ending["Metrics"][1]["Expression"], ending["Threshold"]) == ("4076047800 - EPOCH(total)", 86400)
+    assert (unused["Namespace"], unused["MetricName"]) == ("AWS/EC2CapacityReservations", "AvailableInstanceCount")
+    assert ending["Metrics"][1]["Expression"] == "IF(EPOCH(total) >= 4075961400 AND EPOCH(total) < 4076047800, 1, 0)"
+    assert (ending["ComparisonOperator"], ending["Threshold"]) == ("GreaterThanThreshold", 0)
     rule = only(template, "AWS::Events::Rule")["Properties"]
     assert (rule["EventPattern"]["detail"], rule["Targets"][0]["Arn"]) == (
         {"capacity-reservation-id": ["cr-0123abcd"]},
@@ -140,6 +142,37 @@ def test_a_topic_hears_of_idle_nodes_and_of_the_end(cluster):
     )
     statements = only(template, "AWS::SNS::TopicPolicy")["Properties"]["PolicyDocument"]["Statement"]
     assert [each["Principal"]["Service"] for each in statements] == ["cloudwatch.amazonaws.com", "events.amazonaws.com"]
+
+
+@pytest.mark.parametrize(("topic_stack", "alarm_stack"), [("Cluster", "Cluster"), ("Data", "Capacity")])
+def test_a_topic_before_or_after_the_reservations_stack_makes_no_cycle(topic_stack, alarm_stack):
+    app = App()
+    stacks = {name: Stack(app, name) for name in ("Data", "Capacity", "Cluster")}
+    network = new_network(stacks["Data"])
+    gpus = CapacityReservation(stacks["Capacity"], "Gpus", network=network, instance_type="g5.xlarge", instance_count=1)
+    topic = sns.Topic(stacks[topic_stack], "Topic")
+    for _ in range(2):
+        gpus.notify(topic)
+    queues = [SlurmQueue(name="gpu", reservation=gpus)]
+    SlurmCluster(stacks["Cluster"], "It", network=network, os="ubuntu2204", pcluster_version="3.16.1", queues=queues)
+    heard = [
+        (each.stack_name, alarm["Properties"]["MetricName"])
+        for each in app.synth().stacks
+        for alarm in resources(each.template, "AWS::CloudWatch::Alarm").values()
+        if "AlarmActions" in alarm["Properties"]
+    ]
+    assert heard == [(alarm_stack, "AvailableInstanceCount")]
+
+
+def test_a_zone_name_among_zone_ids_is_not_guessed_at_in_silence():
+    network = ClusterNetwork(new_stack(), "Network", availability_zone="use1-az4", additional_zones=["use1-az6"])
+    bought = block(network, availability_zone="us-east-1b")
+    queues = [
+        SlurmQueue(name="guessed", reservation=bought, max_count=1),
+        SlurmQueue(name="told", reservation=bought, max_count=1, availability_zones=["use1-az6"]),
+    ]
+    (warning,) = synth_warnings(small_cluster(network, queues=queues))
+    assert "zones is 'us-east-1b', so the queue guessed is put in the first" in warning
 
 
 @pytest.mark.parametrize(("second", "expected"), [(1, {"reservation-unused"}), (2, set()), (3, {"reservation-shared"})])
@@ -158,6 +191,7 @@ def errors():
     network = new_network()
     stack = network.node.scope
     reserve(network, "Naive", end_date=datetime(2099, 1, 1), availability_zone="use1-az6")
+    reserve(network, "Huge", instance_count=1001)
     bought = block(network, end_date="soon")
     CapacityReservationGroup(stack, "Empty", reservations=[])
     CapacityReservationGroup(stack, "Odd", reservations=[bought, "cr-0123abcd"])
@@ -179,6 +213,7 @@ def errors():
     [
         "end_date is 2099-01-01 00:00:00. Give a literal time with its zone",
         "end_date is 'soon'",
+        "at most 1000 instances",
         "no subnet in the zone 'use1-az6'",
         "The group has no reservations",
         "Stack/Block is a Capacity Block, which pcluster takes only by its id",

@@ -22,6 +22,7 @@ def test_an_efa_type_is_reserved_in_a_group_that_never_has_tags():
     assert resource["Properties"].pop("PlacementGroupArn")["Fn::Join"][1][-1] == {"Ref": name}
     assert resource["Properties"] == {
         "AvailabilityZoneId": "use1-az4",
+        "EndDateType": "unlimited",
         "InstanceCount": 4,
         "InstanceMatchCriteria": "targeted",
         "InstancePlatform": "Linux/UNIX",
@@ -34,6 +35,11 @@ def test_a_type_without_efa_gets_no_group():
     template = template_of(reservation(zone="us-east-1b", instance_type="g5.xlarge"))
     assert not resources(template, "AWS::EC2::PlacementGroup")
     assert only(template, "AWS::EC2::CapacityReservation")["Properties"]["AvailabilityZone"] == "us-east-1b"
+
+
+def test_a_reservation_that_moves_to_another_zone_gets_a_new_group():
+    one, other = (template_of(reservation(zone=zone)) for zone in ("use1-az4", "use1-az6"))
+    assert resources(one, "AWS::EC2::PlacementGroup").keys().isdisjoint(resources(other, "AWS::EC2::PlacementGroup"))
 
 
 def test_a_kept_reservation_keeps_its_group():
