@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..config.findings import Finding, error
-from ..config.wording import shown
+from ..config.findings import Finding, error, warning
+from ..config.wording import listed, shown
 from .render import Section
 
 _PATH = ("Scheduling", "SlurmSettings", "CustomSlurmSettings")
+_INCLUDE_FILE = "CustomSlurmSettingsIncludeFile"
 # Keys whose value is a list with commas.
 _LIST_ENDINGS = ("parameters", "params", "flags", "tres", "enforce", "plugins", "privatedata")
 # Keys that Slurm takes on several lines.
@@ -21,7 +22,7 @@ class AddedSlurmSettings:
 
     def __init__(self) -> None:
         self.lines: list[Section] = []
-        self._conflicts: list[Finding] = []
+        self._findings: list[Finding] = []
 
     def attach_in(self, document: Section) -> None:
         """Merge the lines into those of a finished document. A malformed one is left for the rules to refuse."""
@@ -29,13 +30,22 @@ class AddedSlurmSettings:
         if not self.lines or not isinstance(scheduling, dict):
             return
         settings = scheduling.setdefault("SlurmSettings", {})
-        if isinstance(settings, dict) and isinstance(settings.setdefault("CustomSlurmSettings", []), list):
+        if not isinstance(settings, dict):
+            return
+        # pcluster refuses lines beside an include file, which only its owner can edit.
+        has_file = bool(settings.get(_INCLUDE_FILE))
+        merged = [] if has_file else settings.setdefault("CustomSlurmSettings", [])
+        if isinstance(merged, list):
             for line in self.lines:
-                self._merge(settings["CustomSlurmSettings"], line)
+                self._merge(merged, line)
+        if has_file:
+            wanted = listed((" ".join(f"{key}={value}" for key, value in line.items()) for line in merged), "and")
+            message = f"Nothing can be added to slurm.conf beside a {_INCLUDE_FILE}. Make sure that it has {wanted}."
+            self._findings.append(warning("slurm-include-file", message, (*_PATH[:-1], _INCLUDE_FILE)))
 
     def findings(self) -> Iterator[Finding]:
-        """Keys that were given two values. Known once ``attach_in`` has run."""
-        yield from self._conflicts
+        """Keys that were given two values, and lines that could not be added. Known once ``attach_in`` has run."""
+        yield from self._findings
 
     def _merge(self, lines: list[Any], line: Section) -> None:
         key = _only_key(line)
@@ -55,7 +65,7 @@ class AddedSlurmSettings:
                 f"The Slurm setting {name} is given as both {shown(earlier_value)} and {shown(value)}, and Slurm would "
                 "keep only one. An add-on may have set it. Remove one, or make them the same."
             )
-            self._conflicts.append(error("slurm-setting-conflict", message, _PATH))
+            self._findings.append(error("slurm-setting-conflict", message, _PATH))
 
 
 def _only_key(line: Any) -> str | None:

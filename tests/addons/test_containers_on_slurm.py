@@ -107,10 +107,11 @@ def test_a_gpu_image_asks_for_gpus_only_where_there_is_a_driver(hpc):
 def test_shared_file_systems_are_mounted_inside_but_not_pclusters_own(hpc):
     kinds = {"/": "ext4", "/home": "nfs4", "/opt/intel": "nfs4", "/my\\040data": "lustre", "/opt/slurm-jobs": "nfs"}
     hpc.write("/run/fake-proc/mounts", "".join(f"server {path} {kind} rw 0 0\n" for path, kind in kinds.items()))
+    hpc.write("/etc/fstab", "fs:/x /fsx lustre noauto,x-systemd.automount 0 0\nold:/ /old nfs noauto 0 0\n")
     hook = "ENROOT_MOUNTS=/run/fstab ENROOT_ENVIRON=/dev/null /etc/enroot/hooks.d/40-pcluster-cdk-node.sh"
     lines = hpc.run(["unshare", "--mount", "sh", "-c", f"mount --bind /run/fake-proc /proc && {hook}; cat /run/fstab"])
     assert [line.split()[:2] for line in lines.stdout.splitlines()] == [
-        [path, path] for path in ("/home", "/my\\040data", "/opt/slurm-jobs")
+        [path, path] for path in ("/home", "/my\\040data", "/opt/slurm-jobs", "/fsx")
     ]
 
 

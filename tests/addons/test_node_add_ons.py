@@ -93,5 +93,9 @@ def test_one_synth_reports_every_mistake():
         assert expected in errors
 
 
+def test_the_page_shows_the_environment_that_the_example_jobs_come_with():
+    assert f"```yaml\n{ENVIRONMENT.read_text()}```" in (Path(__file__).parents[2] / "docs/addons.md").read_text()
+
+
 def test_the_acceptance_command_has_no_syntax_that_amazon_linuxs_python_lacks():
     ast.parse((ADD_ONS / "acceptance/accept.py").read_text(), feature_version=(3, 9))

@@ -74,7 +74,7 @@ def test_every_mistake_is_listed_and_no_key_is_quoted():
         "Key 1 of bob is a private key",
         *(f"Key {number} of bob is not one whole OpenSSH public key" for number in (2, 3, 4, 5)),
         "public_keys of bob is not a list",
-        "already has its users",
+        "has ClusterUsers already",
         "users must be a list of User",
     ):
         assert message in errors

@@ -11,7 +11,7 @@ from tests.addons.user_nodes import SYSTEM, isolation
 from tests.image.throwaway_root import SYSTEM_PATH
 
 pytestmark = pytest.mark.e2e
-SCRIPT = Path(constructs_lib.addons.__file__).parent / "scripts" / "users.sh"
+SCRIPT = Path(constructs_lib.addons.__file__).parent / "users" / "pcluster-cdk-users.sh"
 
 
 def test_a_new_users_job_starts_and_runs_on_after_the_user_is_removed(tmp_path):
@@ -26,7 +26,7 @@ def test_a_new_users_job_starts_and_runs_on_after_the_user_is_removed(tmp_path):
                 target = tmp_path / node / path.removeprefix("/etc/")
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_text(content)
-    shutil.copy(SCRIPT, tmp_path)
+    shutil.copy(SCRIPT, tmp_path / "users.sh")
     (tmp_path / "with.list").write_text("user ada 2001 sudo\n")
     (tmp_path / "without.list").write_text("")
 

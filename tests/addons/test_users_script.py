@@ -15,7 +15,7 @@ from tests.synth import new_stack
 COMMENT = """ada's "laptop" $HOME $(touch /tmp/ran) `touch /tmp/ran` \\n %s * é\tend\\"""
 ADA = User(name="ada", uid=2001, public_keys=[public_key(1, COMMENT), public_key(2)], sudo=True)
 BOB = User(name="bob.b", uid=2002, public_keys=[public_key(3, "bob") + "\n"])
-UNDO = "/var/lib/pcluster-cdk/undo/users.sh"
+UNDO = "/var/lib/pcluster-cdk/undo/pcluster-cdk-users.sh"
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +178,16 @@ def test_an_account_that_the_node_numbers_itself_does_not_take_the_next_users_ui
     head.must("useradd ssm-user")
     assert head.entry("passwd", "ssm-user")[2] == "1001"
     deploy(head, ADA, BOB)
+
+
+def test_a_user_whom_a_directory_has_too_can_be_declared_and_removed(head):
+    directory = '[[ $* =~ ^(passwd|group)\\ (ada|2001)$ ]] && echo ada:x:2001:2001 || exec /usr/bin/getent "$@"'
+    head.stub("getent", directory)
+    deploy(head, ADA)
+    assert (head.entry("passwd", "ada"), head.sudoers()) == (None, ["ada"])
+    deploy(head, BOB)
+    assert head.sudoers() == []
+    assert not set(ADA.public_keys) & set(keys_of(head, "ada"))
 
 
 def test_one_broken_home_does_not_fail_the_deploy(head):

@@ -78,6 +78,13 @@ def test_a_script_finds_its_files_in_its_working_directory(boot, as_a_queue):
     assert "the content" in done.stdout
 
 
+def test_a_script_has_a_home_and_runs_from_the_disk_whatever_tmp_is(boot, tmp_path):
+    _, (home, directory) = boot(('#!/bin/bash\nprintf "%s\\0" "$HOME" "$PWD" >> "$RECORD"\n', []))
+    assert home == "/root"
+    assert directory.startswith(f"{tmp_path}/pcluster-cdk/run.")
+    assert [path.name for path in (tmp_path / "pcluster-cdk").iterdir()] == ["undo"]
+
+
 def test_a_failure_names_its_script_and_last_lines_and_ends_the_list(boot, tmp_path):
     failing = "#!/bin/sh\nseq 1000\necho no space left >&2\nexit 7\n"
     done, arguments = boot((failing, []), (RECORDS_ITS_ARGUMENTS, ["never"]))

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]
 # Files that the examples take the reader to have.
-READERS_FILES = ("setup.sh", "motd.sh", "motd.txt", "tune.sh", "image/setup.sh")
+READERS_FILES = ("setup.sh", "motd.sh", "motd.txt", "tune.sh", "pytorch.yml", "image/setup.sh")
 # Nothing in it comes from this library, and its page says that it has findings.
 CDKS_OWN_PIPELINE = "Tools/Pipeline/"
 
@@ -32,8 +32,7 @@ def run(page, namespace):
 @pytest.fixture(autouse=True)
 def readers_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("reader")
-    for name in ("docs", "constructs_lib"):
-        (folder / name).symlink_to(ROOT / name)
+    (folder / "docs").symlink_to(ROOT / "docs")
     for name in READERS_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("#!/bin/bash\ntrue\n")

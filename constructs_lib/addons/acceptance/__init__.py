@@ -16,8 +16,8 @@ from ...config.wording import listed, shown
 from ...support.lazy import lazy
 from ...support.numbers import is_number
 from ...support.reporting import report, report_at_synth
+from ..checks import only_one
 from ..jobs import add_job_tools
-from ..singleton import only_one
 
 _HERE = Path(__file__).parent
 _DOCUMENT = {

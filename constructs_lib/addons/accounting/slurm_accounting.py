@@ -15,7 +15,6 @@ from ...support.reporting import report
 from ..passwords import grant_password
 from .database import AccountingDatabase, MysqlServer
 
-_SETTINGS = "Scheduling.SlurmSettings"
 _TRUST_SCRIPT = Path(__file__).parent / "trust-database.sh"
 
 
@@ -60,8 +59,7 @@ class SlurmAccounting(Construct):
             report(self, [] if database is None else [error("accounting-database", message)])
             return
         self.database = database
-        document = cluster.draft_config()
-        if any(values_at(document, f"{_SETTINGS}.Database")):
+        if any(values_at(cluster.draft_config(), "Scheduling.SlurmSettings.Database")):
             message = f"{cluster.node.path} has an accounting database already, and Slurm takes one. Remove either."
             report(self, [error("accounting-twice", message)])
         settings = {
@@ -71,9 +69,7 @@ class SlurmAccounting(Construct):
             "DatabaseName": database_name,
         }
         cluster.add_overrides({"Scheduling": {"SlurmSettings": {"Database": pruned(settings)}}})
-        # pcluster refuses settings beside an include file.
-        if not any(values_at(document, f"{_SETTINGS}.CustomSlurmSettingsIncludeFile")):
-            cluster.add_slurm_settings({"AccountingStorageTRES": "gres/gpu"})
+        cluster.add_slurm_settings({"AccountingStorageTRES": "gres/gpu"})
         for needed in database.admit(cluster):
             cluster.resource.node.add_dependency(needed)
         if hasattr(database.password_secret, "secret_arn"):

@@ -14,8 +14,8 @@ from ...config.findings import Finding, error
 from ...config.tokens import is_unknown
 from ...config.wording import listed, shown
 from ...support.reporting import report, report_at_synth
+from ..checks import only_one, warn_if_offline
 from ..jobs import add_job_tools
-from ..singleton import only_one
 
 _HERE = Path(__file__).parent
 _NAME = r"\w[\w.-]*"
@@ -47,6 +47,8 @@ class SharedConda(Construct):
         super().__init__(scope, id)
         self._cluster, self.directory = cluster, directory
         only_one(cluster, self, "SharedConda")
+        offline = f"the cluster's deploy fails unless {directory} has a conda, and every environment, already."
+        warn_if_offline(cluster, self, "HeadNode", offline)
         add_job_tools(cluster)
         installer = NodeScript(_HERE / "install-conda.sh", [directory], [_HERE / "installers.txt"])
         cluster.add_script(installer, head_node=True)

@@ -3,7 +3,8 @@
 # Usage: conda-environment.sh DIRECTORY NAME FILE
 set -euo pipefail
 umask 022
-export HOME=/root CONDA_ALWAYS_YES=true PIP_NO_CACHE_DIR=1
+# pip unpacks gigabytes of wheels, and Amazon Linux keeps /tmp in memory.
+export CONDA_ALWAYS_YES=true PIP_NO_CACHE_DIR=1 TMPDIR=$PWD
 
 directory=$1 name=$2 file=./$3
 made_from=$directory/envs/$name/.made-from.yml

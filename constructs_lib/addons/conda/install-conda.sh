@@ -3,7 +3,6 @@
 # Usage: install-conda.sh DIRECTORY
 set -euo pipefail
 umask 022
-export HOME=/root
 
 directory=$1
 unfinished=$directory/.unfinished

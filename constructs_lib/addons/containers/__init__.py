@@ -6,10 +6,14 @@ from constructs import Construct
 
 from ...cluster.nodes import NodeScript
 from ...cluster.slurm_cluster import SlurmCluster
+from ..checks import only_one, warn_if_offline
 from ..jobs import add_job_tools
-from ..singleton import only_one
 
 _HERE = Path(__file__).parent
+_OFFLINE = (
+    "a container gets GPUs only if the node's image has nvidia-container-cli. Keep container images in ECR, or as "
+    ".sqsh files on a mount."
+)
 
 
 class Containers(Construct):
@@ -27,6 +31,7 @@ class Containers(Construct):
     def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster) -> None:
         super().__init__(scope, id)
         only_one(cluster, self, "Containers")
+        warn_if_offline(cluster, self, "Scheduling.SlurmQueues", _OFFLINE)
         add_job_tools(cluster)
         files = [_HERE / "node-hook.sh", _HERE / "nvidia-packages.txt"]
         cluster.add_script(NodeScript(_HERE / "enable-containers.sh", files=files))

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from aws_cdk import Duration
+from aws_cdk import Duration, Token
 from constructs import Construct
 
 from ...cluster.nodes import NodeScript
 from ...cluster.render import whole_units
+from ...cluster.sections import texts_at, values_at
 from ...cluster.slurm_cluster import SlurmCluster
 from ...config import instances
+from ...support.lazy import lazy
 from ...support.numbers import range_findings
 from ...support.reporting import report
-from ..singleton import only_one
+from ..checks import only_one
 
 _HERE = Path(__file__).parent
 _DEFAULT_SECONDS = 30
@@ -46,8 +48,22 @@ class GpuHealthCheck(Construct):
         only_one(cluster, self, "GpuHealthCheck")
         seconds = _DEFAULT_SECONDS if time_limit is None else whole_units(time_limit, "seconds")
         report(self, range_findings("health-check", "time_limit in seconds", seconds, _LEAST_SECONDS, _MOST_SECONDS))
-        args = [seconds, "yes" if drain_hung_gpus else "no"]
+        args = [seconds, "yes" if drain_hung_gpus else "no", Token.as_string(lazy(lambda: _efa_limits(cluster)))]
         script = NodeScript(_HERE / "install-health-check.sh", args, [_HERE / "prolog.sh", instances.TABLE])
         cluster.add_script(script, head_node=True)
         # Without Alloc, all nodes but a job's first are checked only at its first srun, too late to requeue it.
         cluster.add_slurm_settings({"PrologFlags": "Alloc", "SchedulerParameters": "nohold_on_prolog_fail"})
+
+
+def _efa_limits(cluster: SlurmCluster) -> str:
+    """``type=count,...`` for the types that may be launched with fewer EFA devices than they take."""
+    limits: dict[str, int] = {}
+    for resource in values_at(cluster.draft_config(), "Scheduling.SlurmQueues.ComputeResources"):
+        infos = [instances.lookup(name) for name in texts_at(resource, "InstanceType", "Instances.InstanceType")]
+        counts = {info.name: min(info.efa_interfaces, info.network_cards) for info in infos if info}
+        # pcluster gives all the types of a resource the cards of the one with the fewest. With an unknown type, or
+        # a launch template of the user's, only one device is sure.
+        is_known = all(infos) and not any(values_at(resource, "LaunchTemplateOverrides"))
+        least = min(counts.values(), default=0) if is_known else 1
+        limits |= {name: least for name, count in counts.items() if 0 < least < limits.get(name, count)}
+    return ",".join(f"{name}={count}" for name, count in sorted(limits.items()))

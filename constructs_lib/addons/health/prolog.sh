@@ -33,6 +33,10 @@ bounded() {
 
 check_gpus() {
   local expected=$1 status found index errors
+  if grep -qs step_extern /proc/self/cgroup; then
+    log "the GPUs were not checked: with PrologFlags=RunInJob a prolog sees only those of its job"
+    return
+  fi
   bounded nvidia-smi --query-gpu=index,ecc.errors.uncorrected.volatile.total --format=csv,noheader,nounits
   status=$?
   # nvidia-smi's statuses for no device, no power, no driver, a failed interrupt and a GPU that has left the bus.
@@ -60,9 +64,16 @@ check_efa() {
   ((found >= expected)) || bad "$found of $expected EFA devices"
 }
 
+# pcluster writes its Lustre mounts with both noauto and x-systemd.automount. nofail marks one that a node can lack.
+required_mounts() {
+  awk '$1 !~ /^#/ && $3 ~ /^(nfs4?|efs|lustre)$/ && $4 !~ /nofail/ && ($4 !~ /noauto/ || $4 ~ /x-systemd.automount/) {
+    print $2
+  }' /etc/fstab
+}
+
 check_mounts() {
   local directory
-  while read -r directory; do
+  required_mounts | while read -r directory; do
     bounded mountpoint -q "$directory"
     case $? in
       0) ;;
@@ -70,7 +81,7 @@ check_mounts() {
       # A file server that is down is no fault of this node.
       *) log "$directory was not checked: it does not answer" ;;
     esac
-  done < <(awk '$1 !~ /^#/ && $3 ~ /^(nfs4?|efs|lustre)$/ && $4 !~ /noauto/ { print $2 }' /etc/fstab)
+  done
 }
 
 check() {
@@ -78,7 +89,7 @@ check() {
   read -r limit drain_hung_gpus <"$home/settings"
   [[ $limit =~ ^[1-9][0-9]*$ ]] || return
   type=$(cat /sys/class/dmi/id/product_name)
-  read -r _ gpus efas < <(awk -v type="$type" '$1 == type' "$home/expected")
+  read -r _ gpus efas <<<"$(awk -v type="$type" '$1 == type' "$home/expected")"
   # The GPUs come first, so that they have the whole time to answer in.
   if ((gpus > 0)); then check_gpus "$gpus"; fi
   check_efa "${efas:-0}"

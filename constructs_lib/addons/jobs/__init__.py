@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...cluster.nodes import NodeScript
 from ...cluster.slurm_cluster import SlurmCluster
-from ..singleton import claim
+from ..checks import claim
 
 _HERE = Path(__file__).parent
 _EXAMPLES = ("all_reduce.py", "pytorch-conda.sbatch", "pytorch-container.sbatch", "pytorch.yml")

@@ -24,13 +24,13 @@ from ...support.nag import acknowledge_wildcards
 from ...support.numbers import is_number, number_or, range_findings
 from ...support.removal import keep_with
 from ...support.reporting import report
+from ..checks import only_one
 from . import dashboard
 from .metrics import ClusterMetrics, metric
 from .subjects import Subjects
 
 _NODE = Path(__file__).parent / "node"
 _PCLUSTER_LOGS = "/var/log/parallelcluster"
-_MARK = "Monitored"
 _IDLE_PERIOD_MINUTES = 5
 _LONGEST_IDLE_MINUTES = 24 * 60
 _Missing = cloudwatch.TreatMissingData
@@ -93,11 +93,8 @@ class ClusterMonitoring(ClusterMetrics):
         # From any other stack the two would depend on each other.
         if Stack.of(self) is Stack.of(cluster):
             self._notify(cluster.drift_alarm)
-        if cluster.node.try_find_child(_MARK):
-            message = f"{cluster.node.path} has a ClusterMonitoring already. Keep one, and add to its dashboard."
-            report(self, [error("monitoring-twice", message)])
-        else:
-            add_last(cluster, _MARK, self._finish)
+        if only_one(cluster, self, "ClusterMonitoring"):
+            add_last(cluster, "Monitored", self._finish)
 
     def _finish(self) -> None:
         subjects = Subjects.of(self._cluster)

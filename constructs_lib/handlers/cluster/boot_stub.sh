@@ -3,11 +3,14 @@
 # Usage: boot_stub.sh LIST_URL [IGNORED]...
 #        boot_stub.sh [--file NAME URL]... --run NAME URL [ARGUMENT]...
 set -euo pipefail
-export PATH=$PATH:/usr/local/bin
+# cloud-init gives its commands no HOME, and many installers need one.
+export PATH=$PATH:/usr/local/bin HOME=/root
 
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 undo_dir=/var/lib/pcluster-cdk/undo
+mkdir -p "$undo_dir"
+# Not in /tmp, which is memory on Amazon Linux and runs no program on a hardened image.
+work=$(mktemp -d /var/lib/pcluster-cdk/run.XXXXXX)
+trap 'rm -rf "$work"' EXIT
 declare -A listed=()
 
 # pcluster's own settings, which name the region.
@@ -72,7 +75,6 @@ undo_removed_scripts() {
   done
 }
 
-mkdir -p "$undo_dir"
 if [[ $1 == --* ]]; then
   run_script "$@"
 else

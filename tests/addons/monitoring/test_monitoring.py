@@ -138,7 +138,7 @@ def test_every_mistake_is_listed():
     watch(cluster, storage_full_percent=0.9, idle_gpu_percent="most", idle_gpu_time=Duration.minutes(7))
     watch(cluster, "Again", idle_gpu_time=60.5)
     errors = synth_errors(cluster)
-    for text in ("storage_full_percent is 0.9", "idle_gpu_percent is", "is 7 minutes", "monitoring-twice", "boot-stub"):
+    for text in ("storage_full_percent is 0.9", "idle_gpu_percent is", "is 7 minutes", "add-on-twice", "boot-stub"):
         assert text in errors
     assert "head_node_metrics=False" in errors
 

@@ -11,15 +11,17 @@ from pathlib import Path
 from aws_cdk import Stage
 from constructs import Construct
 
-from ..cluster.nodes import NodeScript
-from ..cluster.slurm_cluster import SlurmCluster
-from ..config.findings import Finding, error, warning
-from ..config.tokens import is_unknown
-from ..config.wording import shown
-from ..support.numbers import as_number, range_findings
-from ..support.reporting import report
+from ...cluster.nodes import NodeScript
+from ...cluster.slurm_cluster import SlurmCluster
+from ...config.findings import Finding, error, warning
+from ...config.tokens import is_unknown
+from ...config.wording import shown
+from ...support.numbers import as_number, range_findings
+from ...support.reporting import report
+from ..checks import only_one
 
-_SCRIPT = Path(__file__).parent / "scripts" / "users.sh"
+# The stub revokes access once no script has this name, so no script of a user may be likely to have it.
+_SCRIPT = Path(__file__).parent / "pcluster-cdk-users.sh"
 _NAME = re.compile(r"[a-z][a-z0-9_.-]{0,31}")
 _KEY = re.compile(r"(?P<type>(ssh|ecdsa|sk)-[\w@.-]+)[ \t]+(?P<data>[A-Za-z0-9+/=]+)([ \t][^\r\n\0]*)?")
 # Users and groups of AWS's images that someone might well choose. The head node checks for any other.
@@ -66,12 +68,9 @@ class ClusterUsers(Construct):
     def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster, users: Sequence[User]) -> None:
         super().__init__(scope, id)
         findings = list(_findings(users))
-        if cluster.node.try_find_child("Users"):
-            message = f"{cluster.node.path} already has its users. Give them all to one ClusterUsers."
-            report(self, [*findings, error("users", message)])
-            return
-        Construct(cluster, "Users")
         report(self, findings)
+        if not only_one(cluster, self, "ClusterUsers"):
+            return
         if any(finding.level == "error" and finding.rule != "user-name-taken" for finding in findings):
             # Should the error be silenced, the head node refuses this list. An empty one would lock everyone out.
             lines = ["invalid\n"]

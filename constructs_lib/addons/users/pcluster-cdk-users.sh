@@ -64,6 +64,8 @@ ensure_account() (
   getent passwd "$name" >/dev/null ||
     useradd --uid "$uid" --gid "$uid" --home-dir "/home/$name" --no-create-home --no-log-init \
       --shell /bin/bash --password '*' "$name" || exit
+  # An account that a directory has, under the same name and id, is the directory's to close.
+  getent --service files passwd "$name" >/dev/null || exit 0
   if [[ $role == removed ]] && ! grep -qsx cfn_node_type=ComputeFleet /etc/parallelcluster/cfnconfig; then
     expiry=1
   fi
