@@ -8,7 +8,7 @@ CDK context (``-c name=value``) sets:
 - ``destroy_data``: ``true`` to delete ``/shared`` with its stack. Default: it is kept.
 """
 
-from aws_cdk import Environment, RemovalPolicy, Stack, Stage
+from aws_cdk import Environment, Stack, Stage
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_efs as efs
 from constructs import Construct
@@ -25,6 +25,8 @@ from constructs_lib import (
     SlurmCluster,
     SlurmQueue,
 )
+
+from .context import data_removal_policy, setting, zone
 
 _NODES_OF_A_SIZE = 4
 # Each queue's sizes of node, with the types that EC2 may choose from. A t3.micro has too little memory for Ubuntu.
@@ -45,17 +47,15 @@ class Playground(Stage):
 
     def __init__(self, scope: Construct, id: str, *, env: Environment | None = None) -> None:
         super().__init__(scope, id, env=env)
-        context = self.node.try_get_context
         data = Stack(self, "Data")
-        network = ClusterNetwork(data, "Network", availability_zone=context("zone") or "use1-az6")
-        destroy_data = str(context("destroy_data")).lower() == "true"
+        network = ClusterNetwork(data, "Network", availability_zone=zone(self))
         shared = efs.FileSystem(
             data,
             "Shared",
             vpc=network.vpc,
             vpc_subnets=ec2.SubnetSelection(subnets=network.subnets),
             throughput_mode=efs.ThroughputMode.ELASTIC,
-            removal_policy=RemovalPolicy.DESTROY if destroy_data else RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+            removal_policy=data_removal_policy(self),
         )
 
         stack = Stack(self, "Cluster")
@@ -73,10 +73,10 @@ class Playground(Stage):
         Containers(stack, "Containers", cluster=cluster)
         conda = SharedConda(stack, "Conda", cluster=cluster)
         GpuHealthCheck(stack, "Health", cluster=cluster)
-        if pytorch := context("pytorch"):
+        if pytorch := setting(self, "pytorch"):
             conda.add_environment("pytorch", pytorch)
         AcceptanceTest(stack, "Acceptance", cluster=cluster, python=conda.python_of("pytorch") if pytorch else None)
-        if script := context("script"):
+        if script := setting(self, "script"):
             cluster.add_script(NodeScript(script))
 
 

@@ -11,9 +11,7 @@ scarce GPUs. CDK context (``-c name=value``) sets:
 - ``destroy_data``: ``true`` to delete the file systems with their stack. Default: they are kept.
 """
 
-from typing import Any
-
-from aws_cdk import Duration, Environment, RemovalPolicy, Stack, Stage
+from aws_cdk import Duration, Environment, Stack, Stage
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -29,6 +27,8 @@ from constructs_lib import (
     SlurmCluster,
     SlurmQueue,
 )
+
+from .context import data_removal_policy, setting, zone
 
 _TRAINING_TYPE = "p4de.24xlarge"
 _HEAD_NODE_POLICIES = ("AmazonSSMManagedInstanceCore", "AmazonS3ReadOnlyAccess", "AmazonEC2ContainerRegistryReadOnly")
@@ -51,9 +51,8 @@ class Training(Stage):
     def __init__(self, scope: Construct, id: str, *, env: Environment | None = None) -> None:
         super().__init__(scope, id, env=env)
         data = Stack(self, "Data")
-        network = ClusterNetwork(data, "Network", availability_zone=self._context("zone", "use1-az6"))
-        destroy_data = str(self._context("destroy_data", False)).lower() == "true"
-        policy = RemovalPolicy.DESTROY if destroy_data else RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+        network = ClusterNetwork(data, "Network", availability_zone=zone(self))
+        policy = data_removal_policy(self)
         lustre = LustreFileSystem(
             data,
             "Lustre",
@@ -93,7 +92,7 @@ class Training(Stage):
                     name="inference-gpu",
                     compute_resource_name="inference-ml",
                     instance_types=["g5.12xlarge"],
-                    max_count=self._context("inference_nodes", 10),
+                    max_count=setting(self, "inference_nodes", 10),
                     root_volume_gib=_at_least(100, images.image),
                 ),
             ],
@@ -102,13 +101,9 @@ class Training(Stage):
             detailed_monitoring=True,
         )
 
-    def _context(self, key: str, default: object = None) -> Any:
-        value = self.node.try_get_context(key)
-        return default if value is None else value
-
     def _reservation(self, cluster_stack: Stack, network: ClusterNetwork) -> ReservedCapacity:
-        count = self._context("training_nodes", 4)
-        if reservation_id := self._context("reservation_id"):
+        count = setting(self, "training_nodes", 4)
+        if reservation_id := setting(self, "reservation_id"):
             return CapacityReservation.from_reservation_id(
                 cluster_stack,
                 "Gpus",
@@ -116,7 +111,7 @@ class Training(Stage):
                 instance_type=_TRAINING_TYPE,
                 instance_count=count,
                 availability_zone=network.availability_zone,
-                placement_group_name=self._context("reservation_placement_group"),
+                placement_group_name=setting(self, "reservation_placement_group"),
             )
         return CapacityReservation(
             Stack(self, "Capacity"), "Gpus", network=network, instance_type=_TRAINING_TYPE, instance_count=count
