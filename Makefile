@@ -36,9 +36,10 @@ snapshots: $(TOOLS)
 benchmarks: $(TOOLS)
 	for name in synth check review; do $(BIN)/python -m tests.benchmarks.$$name || exit; done
 
+# Without --no-deps, so that pip goes in order: aws-cdk-lib must overwrite a file of one of its own dependencies.
 .venv/installed: tests/requirements/dev.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement tests/requirements/dev.txt
+	$(BIN)/pip install --quiet --requirement tests/requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 

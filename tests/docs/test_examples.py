@@ -13,6 +13,8 @@ from cdk_nag import AwsSolutionsChecks
 
 from tests.synth import lint_findings
 
+pytestmark = pytest.mark.e2e
+
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]

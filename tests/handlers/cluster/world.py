@@ -264,7 +264,7 @@ class FakePcluster:
         self.world.act("update", cluster)
         if cluster.login_count and not int(config["LoginNodes"]["Pools"][0]["Count"]):
             self.world.act("stop login", cluster)
-            cluster.grace_ends = self.world.now + 600
+            cluster.grace_ends = self.world.now + 120
         if (
             config["Scheduling"]["SlurmSettings"].get("QueueUpdateStrategy") == "TERMINATE"
             and cluster.fleet != "STOPPED"
