@@ -11,7 +11,7 @@ from ..jobs import add_job_tools
 
 _HERE = Path(__file__).parent
 _OFFLINE = (
-    "a container gets GPUs only if the node's image has nvidia-container-cli. Keep container images in ECR, or as "
+    "a GPU container starts only if the node's image has nvidia-container-cli. Keep container images in ECR, or as "
     ".sqsh files on a mount."
 )
 

@@ -96,6 +96,6 @@ configure_enroot
 allow_user_namespaces
 if [[ -d /sys/module/nvidia ]] && ! command -v nvidia-container-cli >/dev/null; then
   # A failed boot would be tried again and again on billed GPUs, and the node can still run other jobs.
-  install_nvidia_cli || echo "pcluster-cdk: nvidia-container-cli was not installed, so containers here get no GPUs."
+  install_nvidia_cli || echo "pcluster-cdk: nvidia-container-cli was not installed, so GPU containers fail here."
 fi
 enable_pyxis
