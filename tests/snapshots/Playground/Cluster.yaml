@@ -622,7 +622,7 @@ Resources:
               Script: {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/stub.sh]]}
               Args:
               - {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/head-node.list]]}
-              - a8f95d0c06490645
+              - bc9dab639f4e43c3
           Iam:
             AdditionalIamPolicies:
             - Policy: {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':iam::aws:policy/AmazonSSMManagedInstanceCore']]}
@@ -907,6 +907,7 @@ Resources:
         Args:
         - '30'
         - 'yes'
+        - ''
         Files:
         - Name: prolog.sh
           Url: {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/head-node/ASSET-HASH]]}

@@ -182,7 +182,7 @@ Resources:
       - Key: Name
         Value: Playground/Data/Network/FlowLog
       TrafficType: ALL
-  NetworkTcp2049EFSc8ec5dc19685120808441d9b65872aaf2a7453d1dfServersFromNodesTcp20493858C8A6:
+  NetworkPortsc8ec5dc19685120808441d9b65872aaf2a7453d1dfServersFromNodesTcp2049B41BB57A:
     Type: AWS::EC2::SecurityGroupIngress
     Properties:
       Description: EFS

@@ -1,5 +1,5 @@
 Resources:
-  GpusPlacementGroupE977F159:
+  GpusPlacementGroupuse1az6D127ADFB:
     Type: AWS::EC2::PlacementGroup
     Properties:
       Strategy: cluster
@@ -7,11 +7,12 @@ Resources:
     Type: AWS::EC2::CapacityReservation
     Properties:
       AvailabilityZoneId: use1-az6
+      EndDateType: unlimited
       InstanceCount: 4
       InstanceMatchCriteria: targeted
       InstancePlatform: Linux/UNIX
       InstanceType: p4de.24xlarge
-      PlacementGroupArn: {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':ec2:', {Ref: 'AWS::Region'}, ':', {Ref: 'AWS::AccountId'}, ':placement-group/', {Ref: GpusPlacementGroupE977F159}]]}
+      PlacementGroupArn: {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':ec2:', {Ref: 'AWS::Region'}, ':', {Ref: 'AWS::AccountId'}, ':placement-group/', {Ref: GpusPlacementGroupuse1az6D127ADFB}]]}
     UpdateReplacePolicy: Delete
     DeletionPolicy: Delete
   GpusAlertsUnusedC4830135:
@@ -32,5 +33,5 @@ Resources:
 Outputs:
   PublishOutputRefGpus5EC48D8E1A2262EA:
     Value: {Ref: Gpus5EC48D8E}
-  PublishOutputRefGpusPlacementGroupE977F159B0E6259B:
-    Value: {Ref: GpusPlacementGroupE977F159}
+  PublishOutputRefGpusPlacementGroupuse1az6D127ADFBC047EB16:
+    Value: {Ref: GpusPlacementGroupuse1az6D127ADFB}

@@ -606,7 +606,7 @@ Resources:
               - {'Fn::ImportValue': 'Training-Data:ExportsOutputRefNetworkPrivateSubnet0SubnetD3FDAEA7D57CDDC0'}
               PlacementGroup:
                 Enabled: true
-                Name: {'Fn::GetStackOutput': {StackName: Training-Capacity, Region: {Ref: 'AWS::Region'}, OutputName: PublishOutputRefGpusPlacementGroupE977F159B0E6259B}}
+                Name: {'Fn::GetStackOutput': {StackName: Training-Capacity, Region: {Ref: 'AWS::Region'}, OutputName: PublishOutputRefGpusPlacementGroupuse1az6D127ADFBC047EB16}}
               SecurityGroups:
               - {'Fn::ImportValue': 'Training-Data:ExportsOutputFnGetAttNetworkNodeSecurityGroup642EFBE4GroupId6A9495CB'}
             ComputeResources:
@@ -694,8 +694,8 @@ Resources:
             CloudWatch:
               Enabled: true
       Fingerprints:
+      - b9f2be42fc0462f8
       - e376d12106717cfa
-      - e67acfa1cf42e8b1
       StopFleet: never
       AcceptHomeLoss: false
       DeletionProtection: false
