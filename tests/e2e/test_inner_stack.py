@@ -145,7 +145,10 @@ def inner_resources(request, shared_aws, cluster, tmp_path_factory):
     # With no groups given, pcluster makes its own, as it does for a config from a file.
     head_node["Networking"] = {"SubnetId": subnet, "ElasticIp": True}
     queue["Networking"] = {"SubnetIds": [subnet], "PlacementGroup": {"Enabled": True}}
-    head_node["Iam"]["AdditionalIamPolicies"].pop()
+    for node in (head_node, queue, *config["LoginNodes"]["Pools"]):
+        # Those of our own stack have no ARN here.
+        policies = node["Iam"]["AdditionalIamPolicies"]
+        policies[:] = [entry for entry in policies if entry["Policy"].startswith("arn:")]
     (directory / "config.yaml").write_text(yaml.safe_dump(config))
     script = Path(__file__).parent / "apps" / "inner_templates.py"
     shared_aws.run(

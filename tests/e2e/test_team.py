@@ -106,7 +106,9 @@ def assert_status_tells_of_a_failed_deploy(aws, changed):
     aws.fail_next_update("The head node ran out of disk")
     assert not aws.deploy("Cluster", "--exclusively", app=changed, check=False).ok
     code, after = status(aws)
-    assert (code, after["declared_in_state"], after["differs_from_template"]) == (0, "UPDATE_ROLLBACK_COMPLETE", False)
+    assert (code, after["declared_in_state"], after["differs_from_template"]) == (1, "UPDATE_ROLLBACK_COMPLETE", True)
+    # The new user's script may have run before the failure, and pcluster runs none when it rolls back.
+    assert "scripts did to the head node" in after["difference"]
     assert after["fleet"] == "RUNNING"
     assert "The head node ran out of disk" in after["last_failure"]["reason"]
 
