@@ -19,7 +19,7 @@ from . import render
 from .blueprint import Blueprint
 from .login_pools import keep_private, pool_section
 from .render import Section
-from .sections import node_sections, texts_at, values_at
+from .sections import node_sections, sections_at, texts_at, values_at
 
 _QUEUES = "Scheduling.SlurmQueues"
 _SLURM_SETTINGS = "Scheduling.SlurmSettings.CustomSlurmSettings"
@@ -62,7 +62,7 @@ class FileBlueprint(Blueprint):
 
     def _base(self) -> Section:
         document = merge(self.config.document, render.pruned({"Image": {"Os": self.os or None}}))
-        own_queues = [queue for queue in values_at(document, _QUEUES) if isinstance(queue, dict)]
+        own_queues = sections_at(document, _QUEUES)
         if self.image and self.image.ami_id:
             for queue in own_queues:
                 queue.setdefault("Image", {"CustomAmi": self.image.ami_id})

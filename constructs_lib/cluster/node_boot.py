@@ -35,7 +35,7 @@ from .node_access import attach_policies
 from .nodes import HeadNode, NodeScript
 from .provider import ClusterProvider
 from .render import Section, pruned
-from .sections import texts_at, values_at
+from .sections import sections_at, texts_at
 
 _WHY_WILDCARDS = "Scripts are stored under their hashes, and old ones must stay readable during an update or rollback."
 
@@ -131,15 +131,15 @@ class NodeBoot(Construct):
         """Name the scripts and policies in a finished document, after any custom actions that it has."""
         fleet_policies = [self._fleet_policy.managed_policy_arn] if self._fleet_policy else []
         if self._has_stub:
-            for head in _sections(document, "HeadNode"):
+            for head in sections_at(document, "HeadNode"):
                 self._add_stub(head, layout.SCRIPT_LIST_KEY, self._head_steps)
                 attach_policies(
                     head, [aws_managed_policy_arn(SESSION_MANAGER_POLICY), self._head_policy.managed_policy_arn]
                 )
-            for pool in _sections(document, "LoginNodes.Pools"):
+            for pool in sections_at(document, "LoginNodes.Pools"):
                 self._add_stub(pool, layout.LOGIN_LIST_KEY, self._login_steps)
                 attach_policies(pool, fleet_policies)
-        for queue in _sections(document, "Scheduling.SlurmQueues"):
+        for queue in sections_at(document, "Scheduling.SlurmQueues"):
             actions = [{"Script": self._stub_url, "Args": step_arguments(step)} for step in self._steps_of(queue)]
             _append_actions(queue, "OnNodeConfigured", actions)
             if actions or self._has_stub:
@@ -147,7 +147,7 @@ class NodeBoot(Construct):
 
     def findings(self, document: Section) -> Iterator[Finding]:
         """Scripts that the nodes of the finished document cannot run."""
-        pools, queues = _sections(document, "LoginNodes.Pools"), _sections(document, "Scheduling.SlurmQueues")
+        pools, queues = sections_at(document, "LoginNodes.Pools"), sections_at(document, "Scheduling.SlurmQueues")
         names = texts_at(queues, "Name")
         for each in self._queue_steps:
             for name in each.queues or ():
@@ -162,7 +162,7 @@ class NodeBoot(Construct):
                     "stub, and pcluster cannot add a boot script to those nodes later. Pass boot_stub=True, which "
                     "needs a new cluster if this one exists, or keep the script to the queues.",
                 )
-        readers = [*_sections(document, "HeadNode"), *pools] if self._has_stub else []
+        readers = [*sections_at(document, "HeadNode"), *pools] if self._has_stub else []
         for nodes in [*readers, *filter(self._steps_of, queues)]:
             if set(texts_at(nodes, "Iam.InstanceRole", "Iam.InstanceProfile")) - self._own_roles:
                 yield warning(
@@ -222,10 +222,6 @@ class NodeBoot(Construct):
 
 def _may_read(objects: list[str]) -> iam.PolicyStatement:
     return iam.PolicyStatement(actions=["s3:GetObject"], resources=objects)
-
-
-def _sections(document: Section, path: str) -> list[Section]:
-    return [section for section in values_at(document, path) if isinstance(section, dict)]
 
 
 def _append_actions(nodes: Section, event: str, ours: list[Section], *, bare: bool = False) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from aws_cdk import Aws
 
+from ..handlers.cluster.documents import EXTERNAL_STORAGE_IDS
 from ..handlers.cluster.layout import METRIC_NAMESPACE, OWNER_TAG, REPORT_LOG_PREFIX
 from ..support.policies import Statement, allow, arn, aws_managed_policy_arn
 from .sections import iam_path, node_sections, texts_at, values_at
@@ -291,11 +292,7 @@ def _optional_resource_statements(document: Any) -> list[Statement]:
 
 def _is_external(storage: Any) -> bool:
     sections = storage.values() if isinstance(storage, dict) else ()
-    return any(
-        section.keys() & {"FileSystemId", "VolumeId", "FileCacheId"}
-        for section in sections
-        if isinstance(section, dict)
-    )
+    return any(section.keys() & EXTERNAL_STORAGE_IDS for section in sections if isinstance(section, dict))
 
 
 def _tagged(kind: str, owner: str) -> dict[str, Any]:

@@ -25,10 +25,15 @@ def texts_at(document: Any, *paths: str) -> list[str]:
     return list(dict.fromkeys(value for value in values if isinstance(value, str)))
 
 
+def sections_at(document: Any, path: str) -> list[dict[str, Any]]:
+    """The mappings at a dotted path."""
+    return [section for section in values_at(document, path) if isinstance(section, dict)]
+
+
 def node_sections(document: Any) -> list[dict[str, Any]]:
     """The head node, each queue and each login pool."""
     paths = ("HeadNode", "Scheduling.SlurmQueues", "LoginNodes.Pools")
-    return [section for path in paths for section in values_at(document, path) if isinstance(section, dict)]
+    return [section for path in paths for section in sections_at(document, path)]
 
 
 def iam_path(document: Any) -> str:

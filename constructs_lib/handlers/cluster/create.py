@@ -7,14 +7,12 @@ from typing import Any
 from . import delete, fleet, submission
 from .boot_files import boot_files
 from .cluster_stack import ClusterStack, release
-from .documents import Document
+from .documents import EXTERNAL_STORAGE_IDS, Document
 from .errors import Failure, Wait
 from .layout import STUB_KEY
 from .operation import Operation, Outcome
 from .records import Record
 from .update import converge
-
-_EXTERNAL_IDS = {"FileSystemId", "VolumeId", "FileCacheId"}
 
 
 def create(op: Operation, replaces: str | None = None) -> Outcome:
@@ -133,4 +131,4 @@ def _iam_path(config: Document) -> str:
 
 def _is_deleted_with_cluster(storage: dict[str, Any]) -> bool:
     settings = storage.get(f"{storage['StorageType']}Settings", {})
-    return not settings.keys() & _EXTERNAL_IDS and settings.get("DeletionPolicy", "Delete") == "Delete"
+    return not settings.keys() & EXTERNAL_STORAGE_IDS and settings.get("DeletionPolicy", "Delete") == "Delete"

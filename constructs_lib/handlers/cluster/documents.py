@@ -8,6 +8,8 @@ Document = dict[str, Any]
 # A step is a key of a mapping, or the identifying key and value of a list's item.
 Place = tuple[str | tuple[str, Any], ...]
 
+# Storage whose settings have one of these exists apart from the cluster.
+EXTERNAL_STORAGE_IDS = {"FileSystemId", "VolumeId", "FileCacheId"}
 _IDENTIFIERS = ("Name", "Key", "Policy", "InstanceType", "BucketName")
 _STRATEGY: Place = ("Scheduling", "SlurmSettings", "QueueUpdateStrategy")
 

@@ -185,9 +185,9 @@ def test_the_trust_script_restarts_slurmdbd_once_can_be_undone_and_spares_a_sett
     root = throwaway_root.Root(throwaway_root.copy_tools(tmp_path / "tools"), tmp_path / "root")
     config, before = "/opt/slurm/etc/slurmdbd.conf", "include slurm_parallelcluster_slurmdbd.conf"
     script = Path(accounting.__file__).with_name("trust-database.sh").read_text()
-    root.plant({config: before, "/work/trust": script, "/work/-my $ca.pem": PEM})
+    root.plant({config: before, "/scripts/trust": script, "/scripts/-my $ca.pem": PEM})
     root.stub("systemctl")
-    run = "cd /work; NODE_SCRIPT_UNDO=/undo bash trust '-my $ca.pem'"
+    run = "cd /scripts; NODE_SCRIPT_UNDO=/undo bash trust '-my $ca.pem'"
 
     root.run_twice(run)
     assert (root / config).read_text().split("\n") == [
