@@ -25,6 +25,12 @@ EXAMPLES = "/opt/slurm/share/pcluster-cdk"
 LEAST_BUS_BANDWIDTH = 0.25
 # A node in one of these states is or will be fit for a job. Slurm adds a sign for power saving, and * for silence.
 USABLE = re.compile(r"(idle|mixed|allocated|completing|planned|reserved)[~#%!+-]?")
+# Slurm and Pyxis write between a task's lines, in no fixed order. A newer slurmstepd gives the time and not its name.
+FROM_SLURM = re.compile(r"(srun|salloc|pyxis|slurmstepd\S*): |\[\d{4}-[^]]*\] error: ")
+# Enroot's own error, and the ends of a step that no task caused.
+OUTSIDE_CAUSE = re.compile(r"pyxis: +\[ERROR\]|DUE TO (TIME LIMIT|PREEMPTION|NODE FAILURE)")
+# What Slurm says of every step that fails.
+AFTERMATH = re.compile(r"\*\*\* STEP |: tasks? [\d,-]+: (Exited|Terminated|Killed)")
 
 
 class FailedError(Exception):
@@ -45,18 +51,36 @@ class Node:
     gpus: int
 
 
+def cause_in(errors: str) -> str:
+    """The line of a failed command's error output that says most about why, or nothing if there is no line."""
+    lines = [line for line in errors.splitlines() if line.strip()]
+    from_tasks = [line for line in reversed(lines) if not FROM_SLURM.match(line)]
+    slurm_errors = [line for line in lines if FROM_SLURM.match(line) and "error: " in line]
+    best_first = [
+        *filter(OUTSIDE_CAUSE.search, lines),
+        # PyTorch warns as it exits, after its traceback.
+        *(line for line in from_tasks if "warning" not in line.lower()),
+        *(line for line in slurm_errors if not AFTERMATH.search(line)),
+        *(line for line in slurm_errors if "*** STEP " not in line),
+        *lines,
+    ]
+    return best_first[0] if best_first else ""
+
+
 def run(*command: str, seconds: float = 60) -> str:
     """A command's output. If it fails, its most telling line is the check's failure."""
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, stdin=subprocess.DEVNULL)
-    except subprocess.TimeoutExpired:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=seconds, stdin=subprocess.DEVNULL
+        )
+    except subprocess.TimeoutExpired as late:
+        print((late.stderr or b"").decode(errors="replace"), end="", file=sys.stderr)
         raise FailedError(f"{command[0]} did not finish in {seconds:g} s") from None
     except OSError as error:
         raise FailedError(str(error)) from None
     if done.returncode:
         print(done.stderr, end="", file=sys.stderr)
-        lines = done.stderr.strip().splitlines() or [f"{command[0]} ended with {done.returncode}"]
-        raise FailedError(next((line for line in reversed(lines) if not line.startswith("srun: ")), lines[0]))
+        raise FailedError(cause_in(done.stderr) or f"{command[0]} ended with {done.returncode}")
     return done.stdout
 
 
