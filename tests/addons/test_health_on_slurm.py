@@ -42,19 +42,8 @@ def equip(hpc, node, *, smi=HEALTHY, efas=1, efa_enabled="efa", fstab=MOUNTED, i
     hpc.write("/etc/fstab", fstab, node=node)
 
 
-def submit(hpc, *options):
-    command = [
-        "sbatch",
-        "--parsable",
-        "-p",
-        "gpu",
-        "-o",
-        "/dev/null",
-        *options,
-        "--wrap",
-        "sleep 2; hostname >/run/ran",
-    ]
-    return hpc.run(command).stdout.strip()
+def submit(hpc, *options, job="hostname >/run/ran"):
+    return hpc.run(["sbatch", "--parsable", "-p", "gpu", "-o", "/dev/null", *options, "--wrap", job]).stdout.strip()
 
 
 def drain_reason(hpc, node):
@@ -112,7 +101,7 @@ def test_hung_gpus_drain_their_node_and_the_job_runs_on_another(hpc):
 
 def test_a_job_is_requeued_for_a_bad_node_that_is_not_its_first(hpc):
     equip(hpc, SECOND, smi="exit 9")
-    wait_until_requeued(hpc, submit(hpc, "-N2"))
+    wait_until_requeued(hpc, submit(hpc, "-N2", job="sleep infinity"))
     assert hpc.states()[FIRST][1] == "none"
 
 
