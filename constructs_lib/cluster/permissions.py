@@ -9,10 +9,10 @@ from typing import Any
 
 from aws_cdk import Aws
 
-from ..handlers.cluster.documents import EXTERNAL_STORAGE_IDS
+from ..handlers.cluster.documents import EXTERNAL_STORAGE_IDS, iam_path
 from ..handlers.cluster.layout import METRIC_NAMESPACE, OWNER_TAG, REPORT_LOG_PREFIX
 from ..support.policies import Statement, allow, arn, aws_managed_policy_arn
-from .sections import iam_path, node_sections, texts_at, values_at
+from .sections import node_sections, texts_at, values_at
 
 _ANY = ["*"]
 _NAME_TAG = "parallelcluster:cluster-name"

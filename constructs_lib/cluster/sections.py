@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-PCLUSTER_IAM_PATH = "/parallelcluster/"
-
 
 def values_at(document: Any, path: str) -> Iterator[Any]:
     """Every value at a dotted path. A list on the way, or at the end, stands for each of its items."""
@@ -34,9 +32,3 @@ def node_sections(document: Any) -> list[dict[str, Any]]:
     """The head node, each queue and each login pool."""
     paths = ("HeadNode", "Scheduling.SlurmQueues", "LoginNodes.Pools")
     return [section for path in paths for section in sections_at(document, path)]
-
-
-def iam_path(document: Any) -> str:
-    """The path under which pcluster makes its roles: that of ``Iam.ResourcePrefix``, if it has one."""
-    prefix = "".join(texts_at(document, "Iam.ResourcePrefix"))
-    return prefix[: prefix.rfind("/") + 1] or PCLUSTER_IAM_PATH

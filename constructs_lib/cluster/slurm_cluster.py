@@ -18,6 +18,7 @@ from ..config.cluster_config import ClusterConfig
 from ..config.findings import Finding, error
 from ..config.versions import schema_version
 from ..config.wording import shown
+from ..handlers.cluster.documents import iam_path
 from ..handlers.cluster.layout import RESOURCE_TYPE, STUB_KEY
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
@@ -38,7 +39,6 @@ from .node_boot import NodeBoot
 from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
 from .provider import ClusterProvider
 from .resource import cluster_resource, deletes_logs
-from .sections import iam_path
 from .sessions import grant_sessions, session_findings
 from .slurm_settings import AddedSlurmSettings
 from .typed_blueprint import TypedBlueprint

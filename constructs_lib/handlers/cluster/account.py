@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import boto3
@@ -18,8 +19,6 @@ from .layout import DRIFT_METRIC, METRIC_NAMESPACE, REPORT_LOG_PREFIX, STATE_KEY
 _REPORT_RETENTION_DAYS = 90
 _LONGEST_REPORT = 60_000
 _SLURM_SECONDS = 90
-# SSM's shell does not have Slurm on its path. Every state here is one in which a job holds a node.
-_LIST_JOBS = "/opt/slurm/bin/squeue --all --noheader --states=RUNNING,COMPLETING,CONFIGURING,SUSPENDED --format=%i"
 
 
 @cache
@@ -33,6 +32,11 @@ def pages(service: str, call: str, key: str, **arguments: Any) -> Iterator[Any]:
     """Every item of a paged answer."""
     for page in client(service).get_paginator(call).paginate(**arguments):
         yield from page.get(key, ())
+
+
+def slurm_commands(hold_minutes: int) -> list[str]:
+    """The lines that have a head node list its jobs and, if it has none, start none for this long."""
+    return [f"set -- {hold_minutes}", *Path(__file__).with_name("ask_slurm.sh").read_text().splitlines()]
 
 
 class Account:
@@ -121,13 +125,13 @@ class Account:
         with ignoring("InvalidInput"):
             client("iam").create_service_linked_role(AWSServiceName="spot.amazonaws.com")
 
-    def running_jobs(self, stack: ClusterStack) -> list[str]:
-        """Ask Slurm. EC2 cannot tell, since static nodes run whether or not they have jobs."""
-        ssm, node = client("ssm"), stack.head_node_id
+    def running_jobs(self, stack: ClusterStack, hold_minutes: int = 0) -> list[str]:
+        """Ask Slurm, which keeps an idle cluster idle for ``hold_minutes``. EC2 cannot tell of static nodes."""
+        ssm, node, lines = client("ssm"), stack.head_node_id, slurm_commands(hold_minutes)
         status = "it is not known to Systems Manager"
         with ignoring("InvalidInstanceId"):
             command = ssm.send_command(
-                InstanceIds=[node], DocumentName="AWS-RunShellScript", Parameters={"commands": [_LIST_JOBS]}
+                InstanceIds=[node], DocumentName="AWS-RunShellScript", Parameters={"commands": lines}
             )["Command"]["CommandId"]
             status = "Pending"
             for _ in range(_SLURM_SECONDS):

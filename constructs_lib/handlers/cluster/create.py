@@ -7,7 +7,7 @@ from typing import Any
 from . import delete, fleet, submission
 from .boot_files import boot_files
 from .cluster_stack import ClusterStack, release
-from .documents import EXTERNAL_STORAGE_IDS, Document
+from .documents import EXTERNAL_STORAGE_IDS, Document, iam_path
 from .errors import Failure, Wait
 from .layout import STUB_KEY
 from .operation import Operation, Outcome
@@ -101,7 +101,7 @@ def _refuse_unsafe_replacement(op: Operation, old: ClusterStack) -> None:
             f"It is on pcluster {old.version}, which the older {template.version} can neither stop nor delete. To "
             "downgrade, remove the cluster from the app and deploy, then add it with the older version."
         )
-    if _iam_path(previous.config) != _iam_path(template.config):
+    if iam_path(previous.config) != iam_path(template.config):
         reasons.append(
             "The path of iam_resource_prefix changes, and the provider could then no longer delete the old roles. "
             "Remove the cluster from the app and deploy, then add it with the new prefix."
@@ -122,11 +122,6 @@ def _refuse_unsafe_replacement(op: Operation, old: ClusterStack) -> None:
     if reasons:
         heading = f"The new name {template.name} would replace the cluster {old.name}. Nothing was changed, because:"
         raise Failure(heading, *(f"- {reason}" for reason in reasons))
-
-
-def _iam_path(config: Document) -> str:
-    prefix = str(config.get("Iam", {}).get("ResourcePrefix", ""))
-    return prefix[: prefix.rfind("/") + 1]
 
 
 def _is_deleted_with_cluster(storage: dict[str, Any]) -> bool:

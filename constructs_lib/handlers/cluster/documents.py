@@ -80,6 +80,12 @@ def with_tag(document: Document, key: str, value: str) -> Document:
     return result
 
 
+def iam_path(document: Any) -> str:
+    """The path under which pcluster makes its roles: that of ``Iam.ResourcePrefix``, if it has one."""
+    prefix = str(value_at(document, ("Iam", "ResourcePrefix")) or "")
+    return prefix[: prefix.rfind("/") + 1] or "/parallelcluster/"
+
+
 def as_text(value: Any) -> Any:
     """The value as CloudFormation would hand it over."""
     if isinstance(value, dict):

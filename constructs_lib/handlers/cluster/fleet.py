@@ -6,6 +6,8 @@ from .operation import Operation
 
 _STOPPING = ("STOP_REQUESTED", "STOPPING")
 _JOBS_SHOWN = 10
+# The head node looks for a request to stop once a minute. Nothing lifts the hold, so it should not outlast an update.
+_HOLD_MINUTES = 10
 OPT_IN = 'stop_fleet="when-idle" (only if no job is running) or stop_fleet="always" (which ends every running job)'
 
 
@@ -22,15 +24,15 @@ def is_stopped_or_stopping(op: Operation, name: str) -> bool:
     return status(op, name) in (*_STOPPING, "STOPPED")
 
 
-def confirm_jobs_may_end(op: Operation, stack: ClusterStack) -> None:
-    """Fail unless the template allows an end to whatever is running now."""
+def confirm_jobs_may_end(op: Operation, stack: ClusterStack, hold_minutes: int = 0) -> None:
+    """Fail unless the template allows an end to whatever is running now, or may start in ``hold_minutes``."""
     policy = op.request.template.stop_fleet
     if op.progress.is_rollback or policy not in ("always", "when-idle"):
         raise Failure(f"This deploy may not stop the nodes of {stack.name}. Allow it with {OPT_IN}.")
-    if policy == "when-idle" and (jobs := op.account.running_jobs(stack)):
+    if policy == "when-idle" and (jobs := op.account.running_jobs(stack, hold_minutes)):
         raise Failure(
             f"Nodes of {stack.name} must be stopped, but {len(jobs)} job(s) are running: "
-            f"{', '.join(jobs[:_JOBS_SHOWN])}. Nothing was changed.",
+            f"{', '.join(jobs[:_JOBS_SHOWN])}. They were left alone.",
             'Deploy again when they have ended, or end them with stop_fleet="always".',
         )
 
@@ -41,7 +43,7 @@ def stop(op: Operation, stack: ClusterStack) -> None:
     if state == "STOPPED":
         return
     if state not in _STOPPING:
-        confirm_jobs_may_end(op, stack)
+        confirm_jobs_may_end(op, stack, _HOLD_MINUTES)
         op.records.change(stack.name, restart_fleet=True)
         op.pcluster.request_fleet(stack.name, "STOP_REQUESTED")
     raise Wait(f"the compute fleet of {stack.name} to stop")

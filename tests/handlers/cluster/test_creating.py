@@ -150,6 +150,11 @@ class TestReplace:
         prefix = {"Iam": {"ResourcePrefix": "/team/"}}
         assert_refused_untouched(running, properties("beta", config=prefix, **ALWAYS), "iam_resource_prefix")
 
+    @pytest.mark.parametrize("prefix", ["hpc-", "/parallelcluster/", "/parallelcluster/hpc-"])
+    def test_a_prefix_that_keeps_the_path_may_be_added(self, running, prefix):
+        wanted = properties("beta", config={"Iam": {"ResourcePrefix": prefix}}, **ALWAYS)
+        assert running.deploy(wanted)["Status"] == "SUCCESS"
+
     def test_a_taken_name_stops_nothing(self, running):
         running.world.add_cluster("beta")
         assert_refused_untouched(running, properties("beta", **ALWAYS), "is taken")

@@ -57,6 +57,19 @@ class TestUpdate:
         running.deploy(properties(idle=5, StopFleet="when-idle"))
         assert acts(running) == ["stop alpha", "update alpha", "start alpha"]
 
+    @pytest.mark.parametrize("change", [{"idle": 5}, {"name": "beta"}])
+    def test_when_idle_lets_no_job_start_between_the_answer_and_the_stop(self, running, change):
+        cluster = running.world.clusters["alpha"]
+        cluster.jobs, cluster.queued = 0, 1
+        running.deploy(properties(StopFleet="when-idle", **change))
+        assert [act["jobs"] for act in running.world.acts_of("stop")] == [0]
+
+    def test_no_job_is_held_for_the_sake_of_login_nodes(self, running):
+        cluster = running.world.clusters["alpha"]
+        cluster.jobs, began = 0, running.world.now
+        assert running.deploy(properties(login="m7i.large", StopFleet="when-idle"))["Status"] == "SUCCESS"
+        assert cluster.held_until <= began
+
     @pytest.mark.parametrize("fate", ["fail", "stuck"])
     @pytest.mark.parametrize("rollback", [True, False])
     def test_the_fleet_is_put_back_after_a_failure(self, running, fate, rollback):

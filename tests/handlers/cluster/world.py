@@ -13,6 +13,8 @@ from constructs_lib.handlers.cluster.pcluster_api import Change, Needs, Objectio
 OWNER = "our-bucket"
 OUTER_STACK, ROOT_STACK = "arn:outer", "arn:root"
 STRATEGY = ("Scheduling", "SlurmSettings", "QueueUpdateStrategy")
+# A head node may take this long to act on a request.
+STOP_SECONDS = 180
 NEXT_FLEET_STATE = {
     "STOP_REQUESTED": "STOPPING",
     "STOPPING": "STOPPED",
@@ -35,6 +37,9 @@ class Cluster:
     status: str = "CREATE_COMPLETE"
     fleet: str = "RUNNING"
     jobs: int = 0
+    # Jobs that start at the worst moment: just before the stop, unless Slurm holds them.
+    queued: int = 0
+    held_until: float = 0
     # The statuses to come, one for each tick. None is gone.
     future: list = field(default_factory=list)
     pending_config: dict | None = None
@@ -180,8 +185,10 @@ class FakeAccount:
     def ensure_spot_role(self):
         self.world.acts.append({"what": "spot role"})
 
-    def running_jobs(self, stack):
-        return [str(number) for number in range(self.world.clusters[stack.name].jobs)]
+    def running_jobs(self, stack, hold_minutes):
+        cluster = self.world.clusters[stack.name]
+        cluster.held_until = 0 if cluster.jobs else self.world.now + 60 * hold_minutes
+        return [str(number) for number in range(cluster.jobs)]
 
     def log_groups_of(self, stack):
         return [stack.log_group]
@@ -294,6 +301,8 @@ class FakePcluster:
 
     def request_fleet(self, name, status):
         cluster = self._usable(name)
+        if status == "STOP_REQUESTED" and cluster.held_until < self.world.now + STOP_SECONDS:
+            cluster.jobs += cluster.queued
         self.world.act("stop" if status == "STOP_REQUESTED" else "start", cluster)
         cluster.fleet, cluster.jobs = status, 0
 

@@ -28,7 +28,10 @@ def run(script, jobs):
         program = tools / "slurm" / "squeue"  # as on a real head node, SSM's shell does not have Slurm on its PATH
         program.parent.mkdir()
         program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", __file__])} "$@"\n')
-        program.chmod(0o755)
+        # No job starts here by itself, so there is none to hold. The real Slurm is in tests/rig/slurm.py.
+        program.with_name("scontrol").write_text("#!/bin/sh\n")
+        for each in program.parent.iterdir():
+            each.chmod(0o755)
         command = ["/bin/sh", "-c", script.replace("/opt/slurm/bin", str(program.parent))]
         environment = {"PATH": directory, "JOBS": json.dumps(jobs)}
         done = subprocess.run(command, env=environment, cwd=tools, capture_output=True, text=True, check=False)
