@@ -1,7 +1,9 @@
 """What every FSx file system has: a group with its ports, and a life longer than any cluster's."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import jsii
@@ -20,6 +22,7 @@ from ..network.node_network import NodeNetwork
 from ..support.arguments import require_types
 from ..support.removal import checked_removal_policy, keep_with
 from ..support.reporting import report
+from .efa_clients import EfaClients, checked_package
 from .ports import Ports, open_foreign_group
 
 # By pcluster's storage type: the key that names what is mounted, and the form of that id.
@@ -37,6 +40,7 @@ class FsxMount(Construct):
     availability_zone: str | None = None
     _mounted_id: str
     _groups: Sequence[ec2.ISecurityGroup] = ()
+    _efa_client_package: Path | None = None
 
     def __init__(self, scope: Construct, id: str, *, storage_type: str, ports: Ports) -> None:
         super().__init__(scope, id)
@@ -60,7 +64,14 @@ class FsxMount(Construct):
     def prepare_mount(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
-        """Open its ports to the nodes for as long as the cluster lasts, and give the rules."""
+        """Make it reachable from the nodes for as long as the cluster lasts, and give what the cluster waits for."""
+        if self._ports.efa:
+            EfaClients.of(cluster, network).add(self, self.availability_zone, self._efa_client_package)
+        return self._open_ports(cluster, network, removal_policy)
+
+    def _open_ports(
+        self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
+    ) -> Sequence[IDependable]:
         rules = [
             rule
             for group in self._groups
@@ -84,8 +95,10 @@ class ImportedFsx(FsxMount):
         mounted_id: str,
         security_group: ec2.ISecurityGroup | None,
         availability_zone: str | None,
+        efa_client_package: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__(scope, id, storage_type=storage_type, ports=ports)
+        self._efa_client_package = checked_package(self, efa_client_package, efa=ports.efa)
         self._mounted_id, self.availability_zone = str(mounted_id), availability_zone
         self._groups = [security_group] if security_group else []
         key, prefix = _IDS[storage_type]
@@ -156,7 +169,7 @@ class FsxFileSystem(FsxMount):
         for resource in (group, self.resource):
             resource.apply_cross_stack_reference_strength(ReferenceStrength.STRONG)
 
-    def prepare_mount(
+    def _open_ports(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
         """Its ports are open to its own network from the start. Another in the same VPC is let in now."""
@@ -165,7 +178,7 @@ class FsxFileSystem(FsxMount):
                 keep_with(rule, removal_policy)
             return []
         if network.vpc.vpc_id == self._network.vpc.vpc_id:
-            return super().prepare_mount(cluster, network, removal_policy)
+            return super()._open_ports(cluster, network, removal_policy)
         message = (
             f"{self.node.path} is in the network {self._network.node.path}, which the nodes in "
             f"{network.node.path} cannot reach. Give the cluster and the file system the same network."

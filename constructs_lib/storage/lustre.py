@@ -1,5 +1,6 @@
 """FSx for Lustre."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -22,6 +23,7 @@ from ..support.last import add_last
 from ..support.numbers import number_or
 from ..support.removal import KEEP, keep_with
 from ..support.reporting import report
+from .efa_clients import checked_package
 from .fsx import FsxFileSystem, FsxMount, ImportedFsx
 from .lustre_options import THROUGHPUTS, LustreOptions
 from .ports import PortRange, Ports
@@ -48,6 +50,8 @@ class LustreFileSystem(FsxFileSystem):
         metadata_iops: 1500, 3000, 6000, a multiple of 12000, or ``"automatic"``; no less than automatic would
             give. It can be raised later only if it was given at creation. Default: none, or automatic with ``efa``.
         efa: Whether clients can use EFA. It needs larger sizes, and is fixed at creation. Default: no.
+        efa_client_package: The path of your copy of AWS's ``configure-efa-fsx-lustre-client.zip``. Each queue that
+            can use EFA runs it before it mounts, and a change replaces those nodes. Default: none, so they use TCP.
         backup_retention_days: How long each daily backup is kept, up to 90. Default: 0, which takes none.
         kms_key: It is kept with the file system. Changing it replaces the file system. Default: FSx's own key.
         root_squash: It is set once a cluster has mounted the file system, or at once if none does. Taking it out later
@@ -71,6 +75,7 @@ class LustreFileSystem(FsxFileSystem):
         deployment_type: str | fsx.LustreDeploymentType = "PERSISTENT_2",
         metadata_iops: float | str | None = None,
         efa: bool = False,
+        efa_client_package: str | os.PathLike[str] | None = None,
         backup_retention_days: float = 0,
         kms_key: kms.IKey | None = None,
         root_squash: RootSquash | None = None,
@@ -104,6 +109,7 @@ class LustreFileSystem(FsxFileSystem):
             },
         )
         self._mounted_id = self.file_system_id
+        self._efa_client_package = checked_package(self, efa_client_package, efa=efa)
         self._options = options
         self._links: list[tuple[PurePosixPath, str]] = []
         self._root_squash, self._is_mounted = root_squash, False
@@ -138,6 +144,7 @@ class LustreFileSystem(FsxFileSystem):
         security_group: ec2.ISecurityGroup | None = None,
         availability_zone: str | None = None,
         efa: bool = False,
+        efa_client_package: str | os.PathLike[str] | None = None,
     ) -> FsxMount:
         """A file system that exists already, in the cluster's VPC. It is never changed or deleted.
 
@@ -148,6 +155,7 @@ class LustreFileSystem(FsxFileSystem):
             security_group: Its group, which mounting opens to the nodes. Default: none; its owner opens it.
             availability_zone: Its zone, for the warning about queues in others. Default: not known.
             efa: Whether it has EFA, for which all traffic is opened. Default: no.
+            efa_client_package: As for a new file system. Default: none, so nodes use TCP.
         """
         return ImportedFsx(
             scope,
@@ -157,6 +165,7 @@ class LustreFileSystem(FsxFileSystem):
             mounted_id=file_system_id,
             security_group=security_group,
             availability_zone=availability_zone,
+            efa_client_package=efa_client_package,
         )
 
     def link_bucket(

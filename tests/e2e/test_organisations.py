@@ -86,6 +86,9 @@ def test_two_clusters_share_an_isolated_network_that_then_grows(shared_aws):
 
     red, blue = aws.cluster_config("red"), aws.cluster_config("blue")
     assert red["SharedStorage"] == blue["SharedStorage"]
+    (set_up,) = red["Scheduling"]["SlurmQueues"][0]["CustomActions"]["OnNodeStart"]["Sequence"]
+    bucket, key = set_up["Args"][1].removeprefix("s3://").split("/")
+    assert b"client/setup.sh" in aws.client("s3").get_object(Bucket=bucket, Key=key)["Body"].read()
     assert not aws.resources("red", "AWS::Route53::HostedZone")
     assert not aws.resources("Shared", "AWS::EC2::NatGateway")
     assert len(aws.resources("Shared", "AWS::EC2::VPCEndpoint")) == 7
@@ -140,8 +143,9 @@ def test_capacity_blocks_through_their_lives(shared_aws):
     answers = [each["Response"]["Status"] for each in aws.custom_resource_requests("Custom::ParallelCluster")[-2:]]
     assert (aws.status("Blocks"), answers) == ("UPDATE_ROLLBACK_COMPLETE", ["SUCCESS", "SUCCESS"])
 
-    # It can still be taken out when EC2 no longer knows its id.
+    # When EC2 no longer knows its id, it blocks no update, and can still be taken out.
     aws.set_reservation(first)
+    assert deploy(blocks=both, minutes=2) == (["nodes", "next"], 2)
     assert deploy(blocks={"next": second}, minutes=3, strategy="TERMINATE") == (["next"], 3)
     assert (aws.fleet_history("blocks"), aws.killed_jobs("blocks")) == (["RUNNING"], [])
 
