@@ -19,7 +19,8 @@ class ReservationAlerts(Construct):
     """The alarms and the event of one reservation.
 
     Attributes:
-        unused_alarm: In alarm once a reserved instance has not run for three hours on end.
+        unused_alarm: In alarm once a reserved instance has not run for three hours on end. For nodes that run
+            with no job, see the ``IdleGpus`` alarm of ``ClusterMonitoring``.
         ending_alarm: In alarm for the last 24 hours before the end, if that is known.
         expiry_rule: For a Capacity Block, matches the warning that EC2 sends 40 minutes before its end.
     """
@@ -77,7 +78,7 @@ class ReservationAlerts(Construct):
             namespace=_NAMESPACE, metric_name="TotalInstanceCount", dimensions=self._dimensions
         )
         last = int(end.timestamp())
-        # EPOCH has values even when the metric has none, so without an upper bound the alarm would never clear.
+        # EPOCH is in seconds. It has values even when the metric has none, so only an upper bound lets the alarm clear.
         is_last_day = f"IF(EPOCH(total) >= {last - 24 * _HOUR} AND EPOCH(total) < {last}, 1, 0)"
         return alarm(
             self,
@@ -106,10 +107,11 @@ def let_alarms_publish(topic: sns.ITopic) -> None:
 
 
 def _let_publish(topic: sns.ITopic, service: str, conditions: dict[str, object] | None) -> None:
-    statement = iam.PolicyStatement(
-        principals=[iam.ServicePrincipal(f"{service}.amazonaws.com")],
-        actions=["sns:Publish"],
-        resources=[topic.topic_arn],
-        conditions=conditions,
-    )
-    topic.add_to_resource_policy(statement)
+    def statement(actions: list[str], resource: str) -> iam.PolicyStatement:
+        principal = iam.ServicePrincipal(f"{service}.amazonaws.com")
+        return iam.PolicyStatement(principals=[principal], actions=actions, resources=[resource], conditions=conditions)
+
+    topic.add_to_resource_policy(statement(["sns:Publish"], topic.topic_arn))
+    if topic.master_key:
+        # Without the key the alarm changes state, and nobody is told.
+        topic.master_key.add_to_resource_policy(statement(["kms:Decrypt", "kms:GenerateDataKey*"], "*"))

@@ -1,21 +1,23 @@
 """On-Demand Capacity Reservations and Capacity Blocks."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from aws_cdk import CfnResource, ReferenceStrength, RemovalPolicy
+from aws_cdk import CfnResource, ReferenceStrength, RemovalPolicy, Stack
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config import instances
-from ..config.findings import error, warning
+from ..config.findings import Finding, error, warning
 from ..config.tokens import is_unknown
+from ..config.wording import listed, shown
 from ..config.zones import is_zone_id
 from ..network.node_network import NodeNetwork
 from ..support.arguments import require_types
 from ..support.fingerprint import fingerprint
 from ..support.policies import arn
 from ..support.removal import checked_removal_policy, keep_with
-from ..support.reporting import report
+from ..support.reporting import report, report_at_synth
 from .reserved import ImportedReservation, ReservedCapacity
 
 _MOST_INSTANCES = 1000
@@ -175,4 +177,16 @@ class CapacityReservation(ReservedCapacity):
         group = CfnResource(self, id, type="AWS::EC2::PlacementGroup", properties={"Strategy": "cluster"})
         keep_with(group, removal_policy)
         group.apply_cross_stack_reference_strength(ReferenceStrength.WEAK)
+        report_at_synth(self, self._stack_tag_findings)
         return group.ref
+
+    def _stack_tag_findings(self) -> Iterator[Finding]:
+        stacks = (scope for scope in self.node.scopes if isinstance(scope, Stack))
+        if keys := sorted({key for stack in stacks for key in stack.tags.tag_values()}):
+            yield warning(
+                "reservation-stack-tags",
+                f"CloudFormation gives the stack's own tags ({listed(map(shown, keys), 'and')}) to the placement "
+                "group, whose tags cannot change in place. A later change to them may replace it, and the reservation "
+                "with it. Tag only the resources: use Tags.of(...), and set @aws-cdk/core:explicitStackTags in "
+                "cdk.json. If they are deployed already, leave them as they are.",
+            )

@@ -1,7 +1,8 @@
 from datetime import datetime
 
 import pytest
-from aws_cdk import App, Stack
+from aws_cdk import App, Stack, Tags
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 
 from constructs_lib import (
@@ -229,3 +230,30 @@ def errors():
 )
 def test_one_synth_reports_it(errors, words):
     assert words in errors
+
+
+def test_an_encrypted_topics_key_admits_the_alarms_and_the_event():
+    stack = new_stack()
+    CapacityReservation.from_capacity_block_id(
+        stack,
+        "Block",
+        reservation_id="cr-0123abcd",
+        instance_type="p5.48xlarge",
+        instance_count=1,
+        availability_zone="use1-az4",
+    ).notify(sns.Topic(stack, "Topic", master_key=kms.Key(stack, "Key")))
+    _, *added = only(template_of(stack), "AWS::KMS::Key")["Properties"]["KeyPolicy"]["Statement"]
+    assert [(each["Principal"]["Service"], each["Action"]) for each in added] == [
+        (f"{service}.amazonaws.com", ["kms:Decrypt", "kms:GenerateDataKey*"]) for service in ("cloudwatch", "events")
+    ]
+
+
+@pytest.mark.parametrize("are_stack_tags_explicit", [False, True])
+def test_stack_tags_that_would_reach_the_placement_group_are_warned_of(are_stack_tags_explicit):
+    stack = Stack(App(context={"@aws-cdk/core:explicitStackTags": are_stack_tags_explicit}), "Stack")
+    network = new_network(stack)
+    for id, name in (("Grouped", "p4d.24xlarge"), ("Loose", "g5.xlarge")):
+        CapacityReservation(stack, id, network=network, instance_type=name, instance_count=1)
+    Tags.of(stack.node.root).add("commit", "abc")
+    said = [text for text in synth_warnings(stack) if "reservation-stack-tags" in text and "('commit')" in text]
+    assert len(said) == (0 if are_stack_tags_explicit else 1)
