@@ -16,7 +16,8 @@ from .builder_resources import without_none
 if TYPE_CHECKING:
     from aws_cdk import aws_kms as kms
 
-_EBS_ACTIONS = "CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo"
+# What Image Builder's guide asks for an account that copies an image. It covers booting one.
+_EBS_ACTIONS = "CreateGrant Decrypt DescribeKey Encrypt GenerateDataKey* ListGrants ReEncrypt* RevokeGrant"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -163,9 +163,10 @@ class ImagePipeline(Construct):
 
         moving_parent = settings.parent.parameter_name(settings.os, settings.architecture)
         workflows, tests_hash = self._workflows()
+        topic_key_arn = topic.master_key.key_arn if topic and topic.master_key else None
         how_to_build = {
             "InfrastructureConfigurationArn": self._infrastructure(network, topic).ref,
-            "ExecutionRole": execution_role(self, moving_parent).attr_arn,
+            "ExecutionRole": execution_role(self, moving_parent, topic_key_arn).attr_arn,
             "Workflows": workflows,
             # As in pcluster build-image.
             "EnhancedImageMetadataEnabled": False,

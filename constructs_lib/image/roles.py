@@ -50,7 +50,7 @@ def instance_role(scope: Construct, owner: str) -> iam.Role:
     return role
 
 
-def execution_role(scope: Construct, parent_parameter: str | None) -> iam.CfnRole:
+def execution_role(scope: Construct, parent_parameter: str | None, topic_key_arn: str | None) -> iam.CfnRole:
     """The role that Image Builder assumes. A build with a workflow of its own must have one."""
     managed = [aws_managed_policy_arn("EC2ImageBuilderExecutionPolicy")]
     trust = {
@@ -59,17 +59,23 @@ def execution_role(scope: Construct, parent_parameter: str | None) -> iam.CfnRol
         "Action": "sts:AssumeRole",
         "Condition": {"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
     }
-    policies = None
+    statements = {}
     # The managed policy covers AWS's public parameters.
     if parent_parameter and not parent_parameter.startswith("/aws/service/"):
-        document = policy_document([allow("ssm: GetParameter", parameter_arns(parent_parameter))])
-        policies = [iam.CfnRole.PolicyProperty(policy_name="ReadParent", policy_document=document)]
+        statements["ReadParent"] = allow("ssm: GetParameter", parameter_arns(parent_parameter))
+    # It covers publishing too, but no key that is not EBS's.
+    if topic_key_arn:
+        statements["UseTopicKey"] = allow("kms: Decrypt GenerateDataKey", [topic_key_arn])
+    policies = [
+        iam.CfnRole.PolicyProperty(policy_name=name, policy_document=policy_document([statement]))
+        for name, statement in statements.items()
+    ]
     role = iam.CfnRole(
         scope,
         "ExecutionRole",
         assume_role_policy_document=policy_document([trust]),
         managed_policy_arns=managed,
-        policies=policies,
+        policies=policies or None,
     )
     acknowledge_managed_policies(role, managed, _KEPT_CURRENT_BY_AWS)
     return role

@@ -88,6 +88,7 @@ def full(tmp_path_factory):
         test_instance_types=["m6id.large"],
         schedule=None,
         check_containers=False,
+        topic=sns.Topic(stack, "Sealed", enforce_ssl=True, master_key=kms.Key(stack, "Seal", enable_key_rotation=True)),
     )
     return pipeline
 
@@ -185,6 +186,13 @@ def test_other_parents(full_template):
     assert "ssm:GetParameter" in json.dumps(properties(full_template, "OwnExecutionRole")["Policies"])
 
 
+def test_builds_may_use_the_key_of_an_encrypted_topic(full_template):
+    (statement,) = properties(full_template, "OwnExecutionRole")["Policies"][-1]["PolicyDocument"]["Statement"]
+    assert statement["Action"] == ["kms:Decrypt", "kms:GenerateDataKey"]
+    assert full_template["Resources"][statement["Resource"][0]["Fn::GetAtt"][0]]["Type"] == "AWS::KMS::Key"
+    assert "Policies" not in properties(full_template, "ImagesExecutionRole")
+
+
 def test_amazon_linux_parents():
     assert ParentImage.dlami().source("alinux2023", "x86_64") == {
         "Parameter": DLAMI.replace("ubuntu-22.04", "amazon-linux-2023")
@@ -258,7 +266,7 @@ def test_copies_and_their_keys(full_template):
     assert (far["KmsKeyId"], "TargetAccountIds" in far) == (FAR_KEY, False)
     assert properties(full_template, "ImagesProviderHousekeeping")["Regions"] == [{"Ref": "AWS::Region"}, "eu-west-1"]
     _, shared = properties(full_template, "Key")["KeyPolicy"]["Statement"]
-    assert {"kms:CreateGrant", "kms:ReEncryptFrom"} <= set(shared["Action"])
+    assert {"kms:CreateGrant", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"} <= set(shared["Action"])
     assert shared["Condition"] == {
         "StringEquals": {"kms:CallerAccount": home["TargetAccountIds"]},
         "StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"},
