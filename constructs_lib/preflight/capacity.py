@@ -10,6 +10,7 @@ from ..config.findings import Finding, KeyPath, error, warning
 from ..config.rules.cluster import Cluster, Nodes
 from ..config.wording import listed
 from .account import AbsentError, Account, filters
+from .images import build_machines
 from .survey import Survey
 
 RESERVATION_TYPE = "AWS::EC2::CapacityReservation"
@@ -18,7 +19,7 @@ _UNDECIDED = ("pending", "payment-pending", "assessing", "delayed")
 
 
 def check_offerings(survey: Survey) -> None:
-    """Every queue, where pcluster tries only the first, and every new reservation."""
+    """Every queue, where pcluster tries only the first, every new reservation, and the machines of image builds."""
     for resource, cluster in survey.clusters:
         for nodes in cluster.nodes:
             for setting in _type_settings(nodes):
@@ -30,6 +31,10 @@ def check_offerings(survey: Survey) -> None:
         with survey.question(resource, "whether the reserved type is offered"):
             properties = survey.assembly.properties(resource)
             name, zone = survey.literal(properties.get("InstanceType")), survey.zone_of(resource, properties)
+            survey.add(resource, *_offering_findings(survey.account, name, [zone], ()))
+    for resource, subnet_id, machine in build_machines(survey):
+        with survey.question(resource, "whether the types that build and test the image are offered"):
+            name, zone = survey.literal(machine), survey.subnet_zone(resource, subnet_id)
             survey.add(resource, *_offering_findings(survey.account, name, [zone], ()))
 
 

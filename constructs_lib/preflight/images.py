@@ -1,5 +1,7 @@
 """Do the AMIs, the parents of new images and pcluster's layer exist in this region?"""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..config.assembly import Resource
@@ -8,6 +10,24 @@ from ..config.findings import error, warning
 from ..config.rules.cluster import Cluster
 from .account import AbsentError, Account, filters
 from .survey import Survey
+
+_TEST_TYPE = re.compile(r"instanceTypesOverride:\s+- (.+)")
+
+
+def build_machines(survey: Survey) -> Iterator[tuple[Resource, object, object]]:
+    """Each deploy's image build, with the subnet and the type of each machine that builds or tests it."""
+    for resource in survey.resources("AWS::ImageBuilder::Image"):
+        build = survey.assembly.properties(resource)
+        machines = survey.declaration(
+            build.get("InfrastructureConfigurationArn"), "AWS::ImageBuilder::InfrastructureConfiguration"
+        )
+        if not machines or "SubnetId" not in machines:
+            continue
+        names = list(machines.get("InstanceTypes", [])[:1])
+        for entry in build.get("Workflows", []):
+            workflow = survey.declaration(entry.get("WorkflowArn"), "AWS::ImageBuilder::Workflow") or {}
+            names += _TEST_TYPE.findall(str(workflow.get("Data")))
+        yield from ((resource, machines["SubnetId"], name) for name in dict.fromkeys(names))
 
 
 def image_facts(survey: Survey, resource: Resource, cluster: Cluster) -> dict[str, ImageFacts]:

@@ -13,6 +13,7 @@ from ..config.rules.cluster import Cluster
 from ..config.rules.setting import Setting
 from .account import Account, UnansweredError
 from .capacity import RESERVATION_TYPE, reservation
+from .images import build_machines
 from .survey import Survey
 
 # By the letters that a family starts with: the codes of the On-Demand and of the Spot quota.
@@ -65,6 +66,10 @@ def check_quotas(survey: Survey) -> None:
             properties = survey.assembly.properties(resource)
             count = properties.get("InstanceCount")
             ledger.book(resource, properties.get("InstanceType"), count, count)
+    # A test machine that cannot start fails a build after most of an hour.
+    for resource, _, machine in build_machines(survey):
+        with survey.question(resource, "whether a quota covers the machines that build and test the image"):
+            ledger.book(resource, machine, 0, 1)
     seen: set[str | None] = set()
     for resource, cluster in survey.clusters:
         for label, name, least, most, spot in _unreserved(cluster):

@@ -196,6 +196,9 @@ GATEWAY = {"DestinationCidrBlock": "0.0.0.0/0", "GatewayId": "igw-1"}
 MISTAKES = [
     ("error type-not-offered", "g5.12xlarge is not offered in us-east-1b. It is in us-east-1a", offerings(g5="a")),
     ("error type-not-offered", "p4d.24xlarge is not offered in us-east-1b. No zone", offerings(p4d="")),
+    ("error type-not-offered", "g4dn.xlarge is not offered in us-east-1b", offerings(g4dn="a")),
+    ("error type-not-offered", "c6i.4xlarge is not offered in us-east-1b", offerings(c6i="a")),
+    ("error quota", "fail to start below 4.", quotas(G=0)),
     ("error zone-missing", "no zone use1-az4", {"DescribeAvailabilityZones": {"AvailabilityZones": ZONES[:1]}}),
     ("warning quota", "is 96 vCPUs in us-east-1, and the largest fleet takes 480", quotas(G=96)),
     ("error quota", "fail to start below 48", quotas(G=0)),
@@ -289,14 +292,14 @@ def test_a_throttled_question_is_asked_again_and_at_last_is_unanswered(preflight
         return RefusalError("TooManyRequestsException") if "NextToken" in asked else WELL["ListServiceQuotas"]
 
     status, text = preflight({"ListServiceQuotas": second_page_fails})
-    assert (status, text.count("answered TooManyRequestsException")) == (0, 4)
-    assert "4 unanswered questions" in text
+    assert (status, text.count("answered TooManyRequestsException")) == (0, 6)
+    assert "6 unanswered questions" in text
 
 
 def test_a_quota_that_is_not_listed_falls_back_on_the_default_and_then_is_unanswered(preflight):
     defaults = {"Quotas": [{"QuotaCode": QUOTAS["G"], "QuotaName": "G", "Value": 0}]}
     _, findings = preflight({"ListServiceQuotas": {"Quotas": []}, "ListAWSDefaultServiceQuotas": defaults}, "--json")
-    assert [each["rule"] for each in findings] == ["quota"] + ["unanswered"] * 3
+    assert [each["rule"] for each in findings] == ["quota"] * 2 + ["unanswered"] * 4
 
 
 def test_what_only_the_deploy_knows_is_unanswered(preflight):
