@@ -10,6 +10,7 @@ from typing import Any
 
 from .documents import Document
 from .errors import PclusterError
+from .reservations import recall_forgotten
 
 logger = logging.getLogger(__name__)
 # Below this level pcluster logs the body of every call, the config included.
@@ -127,6 +128,8 @@ class Pcluster:
         self._call("update_compute_fleet", cluster_name=name, status=status)
 
     def _submit(self, operation: str, name: str, config: Document, suppress: Sequence[str], **options: bool) -> None:
+        if operation == "update_cluster":
+            recall_forgotten(self.deployed_config(name))
         patterns = [validator if validator == "ALL" else f"type:{validator}" for validator in suppress]
         suppressed = {"suppress_validators": patterns} if patterns else {}
         self._call(operation, cluster_name=name, cluster_configuration=config, **suppressed, **options)

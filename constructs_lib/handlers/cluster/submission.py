@@ -11,8 +11,8 @@ from .layout import LOGIN_LIST_KEY, SCRIPT_LIST_KEY, STUB_KEY
 from .operation import Operation
 from .pcluster_api import Objection
 
-# pcluster asks for each reservation before any validator runs, so this is no objection that could be suppressed.
-_FORGOTTEN_RESERVATION = re.compile(r"cr-[0-9a-f]+.* (not found|does not exist)", re.IGNORECASE)
+# A new one, or one that ``reservations`` cannot recall. This is no objection that could be suppressed.
+_UNKNOWN_RESERVATION = re.compile(r"cr-[0-9a-f]+.* (not found|does not exist)", re.IGNORECASE)
 
 
 def dry_run(op: Operation, config: Document, deployed: Document | None = None) -> Sequence[str]:
@@ -53,13 +53,13 @@ def _check(op: Operation, config: Document, suppressed: Sequence[str], *, exists
     try:
         return op.pcluster.check(op.request.template.name, config, suppressed, exists=exists)
     except PclusterError as error:
-        if not _FORGOTTEN_RESERVATION.search(str(error)):
+        if not _UNKNOWN_RESERVATION.search(str(error)):
             raise
         raise Failure(
             str(error),
-            "pcluster takes no config that names a reservation which EC2 has forgotten, so nothing was changed. Take "
-            'it out of the template, with queue_update_strategy="TERMINATE" for that deploy. If the template no longer '
-            "has it, a rollback left its queue: give a new `revision` too.",
+            "EC2 does not know that reservation, so nothing was changed. If it is new, check its id, account and "
+            'region. If it has ended, take it out of the template, with queue_update_strategy="TERMINATE" for that '
+            "deploy. If the template no longer has it, a rollback left its queue: give a new `revision` too.",
         ) from None
 
 

@@ -8,6 +8,7 @@ import pytest
 from constructs_lib.handlers.cluster.documents import only_asked_changes
 from constructs_lib.handlers.cluster.errors import PclusterError
 from constructs_lib.handlers.cluster.layout import LOGIN_LIST_KEY
+from constructs_lib.handlers.cluster.reservations import as_expired
 from tests.handlers.cluster.cloudformation import Stack, properties
 from tests.handlers.cluster.scenarios import ALWAYS, SCRIPTS, acts, assert_refused_untouched, deployed
 from tests.handlers.cluster.world import Crash, FakeAccount, FakePcluster
@@ -155,12 +156,30 @@ class TestRollback:
         del corrected["ClusterConfiguration"]["Scheduling"]["SlurmQueues"][1]["CapacityType"]
         assert running.deploy(corrected)["Data"]["Drift"] == "none"
 
-    def test_a_forgotten_reservation_is_explained(self, running):
+    def test_a_leftover_whose_reservation_cannot_be_recalled_goes_the_way_that_the_error_says(self, running):
         def forgotten(config):
-            raise PclusterError("Invalid cluster configuration: The capacity reservation ID 'cr-0abc' was not found")
+            if config["Scheduling"]["SlurmQueues"][1:]:
+                raise PclusterError("Invalid cluster configuration: The reservation ID 'cr-0abc' was not found")
+            return []
 
+        running.deploy(properties(second=True), breaks_afterwards=True)
         running.world.objections = forgotten
-        assert_refused_untouched(running, properties(nodes=8), "cr-0abc", "Take it out", "revision")
+        reason = running.deploy(properties(nodes=8))["Reason"]
+        assert all(word in reason for word in ("cr-0abc", "TERMINATE", "revision"))
+        assert running.deploy(properties(nodes=8, strategy="TERMINATE", Revision="2"))["Data"]["Drift"] == "none"
+        assert not running.world.acts_of("stop")
+
+    def test_a_reservation_is_recalled_from_its_queue_or_its_compute_resource_if_that_has_the_type(self):
+        def reserved(id, **section):
+            return {"CapacityReservationTarget": {"CapacityReservationId": id}, **section}
+
+        resources = [{"InstanceType": "p4d.24xlarge"}, reserved("cr-2", InstanceType="p5.48xlarge"), reserved("cr-3")]
+        queues = [reserved("cr-1", CapacityType="CAPACITY_BLOCK", ComputeResources=resources)]
+        found = as_expired({"Scheduling": {"SlurmQueues": queues}})
+        assert {id: (each["InstanceType"], each["ReservationType"]) for id, each in found.items()} == {
+            "cr-1": ("p4d.24xlarge", "capacity-block"),
+            "cr-2": ("p5.48xlarge", "capacity-block"),
+        }
 
     def test_scripts_that_failed_half_way_are_reported_until_the_next_update(self, running):
         running.world.fates = ["fail"]
