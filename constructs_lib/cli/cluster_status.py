@@ -15,7 +15,7 @@ from constructs_lib.handlers.cluster.layout import (
     REPORT_LOG_PREFIX,
     RESOURCE_TYPE,
 )
-from constructs_lib.preflight.account import AbsentError, Account, UnansweredError, filters
+from constructs_lib.preflight.account import AbsentError, Account, UnansweredError
 
 # CDK ends a logical id with a hash of this length.
 _HASH_LENGTH = 8
@@ -66,7 +66,7 @@ def read_status(account: Account, name: str) -> Status:
         status.state, status.version = stack.status, stack.version
         status.head_node_id, status.log_group = stack.head_node_id or None, stack.log_group or None
         with _asking(status):
-            _read_nodes(account, status)
+            _read_nodes(account, status, stack)
         with _asking(status):
             key = {"Id": {"S": "COMPUTE_FLEET"}}
             item = account.ask("dynamodb", "get_item", TableName=f"parallelcluster-{name}", Key=key).get("Item")
@@ -99,11 +99,9 @@ def _reports(account: Account, name: str) -> list[_Report]:
     return sorted((datetime.fromtimestamp(each["timestamp"] / 1000, timezone.utc), each["message"]) for each in events)
 
 
-def _read_nodes(account: Account, status: Status) -> None:
-    found = account.ask(
-        "ec2", "describe_instances", Filters=filters(**{"tag:parallelcluster:cluster-name": status.name})
-    )
-    instances = [instance for reservation in found.get("Reservations", []) for instance in reservation["Instances"]]
+def _read_nodes(account: Account, status: Status, stack: ClusterStack) -> None:
+    instances = deployed.instances(account, stack.name)
+    status.head_node_id = deployed.head_node_id(account, stack)
     states = {instance["InstanceId"]: instance["State"]["Name"] for instance in instances}
     if status.head_node_id:
         status.head_node_state = states.get(status.head_node_id, "terminated")

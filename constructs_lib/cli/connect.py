@@ -48,12 +48,18 @@ def _command(arguments: argparse.Namespace) -> list[str]:
     stack = deployed.cluster_stack(account, name)
     if stack is None:
         raise deployed.no_such_cluster(account, name)
-    if not stack.head_node_id:
-        raise CallError(f"{name} is {stack.status}, and names no head node. `pcluster-cdk status {name}` says more.")
+    from constructs_lib.preflight.account import UnansweredError
+
+    try:
+        head_node = deployed.head_node_id(account, stack)
+    except UnansweredError as failure:
+        raise CallError(f"{name} is {stack.status}, so its head node must be looked for, but {failure}.") from None
+    if not head_node:
+        raise CallError(f"{name} is {stack.status}, and runs no head node. `pcluster-cdk status {name}` says more.")
     user = arguments.user or stack.parameters["ClusterUser"]
     return [
         *("aws", "ssm", "start-session", "--region", account.region),
         *(("--profile", arguments.profile) if arguments.profile else ()),
-        *("--target", stack.head_node_id, "--document-name", "AWS-StartInteractiveCommand"),
+        *("--target", head_node, "--document-name", "AWS-StartInteractiveCommand"),
         *("--parameters", json.dumps({"command": [f"sudo -iu {user}"]})),
     ]

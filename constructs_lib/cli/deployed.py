@@ -79,6 +79,22 @@ def cluster_stack(account: "Account", name: str) -> ClusterStack | None:
     return next((stack for stack in map(ClusterStack.read, stacks(account, name)) if _is_cluster(stack)), None)
 
 
+def instances(account: "Account", name: str) -> list[dict[str, Any]]:
+    """A cluster's instances, in any state."""
+    ours = {"Name": "tag:parallelcluster:cluster-name", "Values": [name]}
+    found = account.ask("ec2", "describe_instances", Filters=[ours]).get("Reservations", [])
+    return [instance for reservation in found for instance in reservation["Instances"]]
+
+
+def head_node_id(account: "Account", stack: ClusterStack) -> str | None:
+    """A stack that is being created, or has failed to be, has no outputs, but may well have a head node."""
+    if stack.head_node_id:
+        return stack.head_node_id
+    tag = {"Key": "parallelcluster:node-type", "Value": "HeadNode"}
+    running = (each for each in instances(account, stack.name) if each["State"]["Name"] == "running")
+    return next((each["InstanceId"] for each in running if tag in each["Tags"]), None)
+
+
 def only_cluster(account: "Account") -> str:
     """The name of the region's one cluster."""
     names = _cluster_names(account)

@@ -177,8 +177,16 @@ def test_connect(account, run, monkeypatch, tmp_path):
     assert "not a user's name" in run("connect", "--user", "ana; id")[1]
     monkeypatch.setenv("PATH", str(tmp_path))
     assert run("connect") == (2, "pcluster-cdk connect: aws is not on the PATH. Install the AWS CLI.\n")
-    account["stacks"][0] = cluster("team", Outputs=[], StackStatus="CREATE_IN_PROGRESS")
-    assert "is CREATE_IN_PROGRESS" in run("connect")[1]
+
+
+def test_the_head_node_of_a_failed_creation_is_found_by_its_tags(account, run):
+    account["stacks"][0] = cluster("team", Outputs=[], StackStatus="CREATE_FAILED")
+    assert "--target i-head " in run("connect", "--print")[1]
+    assert "Head node     i-head running" in run("status")[1]
+    for answer, words in ((instances(head="terminated"), "runs no head node"), ("Denied", "DescribeInstances")):
+        account["DescribeInstances"] = answer
+        code, text = run("connect", "--print")
+        assert (code, "is CREATE_FAILED" in text, words in text) == (2, True, True)
 
 
 def test_without_boto3_both_say_how_to_get_it_and_neither_loads_cdk():
