@@ -1,5 +1,7 @@
 """Mistakes that concern the construct and its handler, and that no config file can have."""
 
+import json
+import re
 from collections.abc import Iterator
 
 from aws_cdk import Stack
@@ -7,12 +9,16 @@ from constructs import Construct
 
 from ..config.findings import Finding, error
 from ..config.wording import listed, shown
+from ..handlers.cluster.layout import OWNER_TAG
+from ..support.policies import Statement, policy_document
 from .choices import FleetStop
 from .nodes import HeadNode
-from .sections import values_at
+from .sections import texts_at, values_at
 
 # pcluster takes 40, and a rule reports any more than that.
 _MOST_TAGS = 39
+_LONGEST_POLICY = 6144
+_TOKEN = re.compile(r"\$\{Token\[.*?\]\}")
 
 
 def top_stack(construct: Construct) -> Stack:
@@ -29,7 +35,10 @@ def argument_findings(
         message = "The config has the head node, so head_node cannot be given too. Change the file, or use overrides."
         yield error("cluster-config", message)
     if adopt and not (config and cluster_name):
-        message = "adopt needs the running cluster's name as cluster_name, and the file that made it as config."
+        message = (
+            "adopt needs the running cluster's name as cluster_name, and its config file as config. "
+            "`pcluster describe-cluster` has a link to that, also for a cluster that was declared in Python."
+        )
         yield error("cluster-adopt", message)
     if isinstance(adopt, str) and adopt.lower() in ("true", "false"):
         yield error(
@@ -48,6 +57,18 @@ def ownership_findings(cluster: Construct, cluster_name: str, document: object) 
             f"The cluster and its stack are both named {cluster_name}. pcluster makes a stack of the cluster's name, "
             "so give one of them another.",
         )
-    if len(tags := list(values_at(document, "Tags"))) == _MOST_TAGS + 1:
+    tags = list(values_at(document, "Tags"))
+    if len(tags) == _MOST_TAGS + 1 and OWNER_TAG not in texts_at(tags, "Key"):
         message = f"The cluster has {len(tags)} tags. Give at most {_MOST_TAGS}: one more marks it as this stack's."
         yield error("owner-tag", message, ("Tags",))
+
+
+def policy_findings(statements: list[Statement]) -> Iterator[Finding]:
+    """A policy for the provider that IAM is sure to refuse, however short its tokens' values are."""
+    length = len(_TOKEN.sub("", json.dumps(policy_document(statements), separators=(",", ":"), ensure_ascii=False)))
+    if length > _LONGEST_POLICY:
+        yield error(
+            "provider-policy-size",
+            f"The policy that names this config's scripts, policies, roles and secrets has at least {length} "
+            f"characters, and IAM takes {_LONGEST_POLICY}. Let queues share them, or give scripts with add_script().",
+        )

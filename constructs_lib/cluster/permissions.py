@@ -138,30 +138,28 @@ def service_statements(owner: str) -> list[Statement]:
     ]
 
 
-def config_statements(
-    document: Any, *, cluster_name: str, owner: str, asks_slurm: bool, adopted_name: str | None
-) -> list[Statement]:
+def config_statements(document: Any, *, cluster_name: str, owner: str, asks_slurm: bool) -> list[Statement]:
     """What follows from one config."""
     statements = [
         *_role_statements(document, cluster_name),
         *_read_statements(document),
         *_optional_resource_statements(document),
     ]
-    if adopted_name:
-        statements += _adoption_statements(adopted_name)
     if asks_slurm:
         statements += _slurm_statements(owner)
     return [statement for statement in statements if statement["Resource"]]
 
 
-def _adoption_statements(adopted_name: str) -> list[Statement]:
-    """An adopted cluster has no owner tag. It gets what a tagged one would, by pcluster's own tag of its name."""
-    return [
+def adoption_statements(adopted_name: str) -> list[Statement]:
+    """An adopted cluster lacks our owner tag. It gets what a tagged one would, by pcluster's own tag of its name."""
+    by_name = [
         {**statement, "Condition": {"StringEquals": {key.replace(OWNER_TAG, _NAME_TAG): adopted_name}}}
         for statement in (*machine_statements(""), *service_statements(""), *_slurm_statements(""))
         for key in statement.get("Condition", {}).get("StringEquals", ())
         if key.endswith(OWNER_TAG)
     ]
+    # To see that no other stack holds it.
+    return [*by_name, allow("cloudformation: DescribeStacks ListStacks", _ANY)]
 
 
 def _slurm_statements(owner: str) -> list[Statement]:

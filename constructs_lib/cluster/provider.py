@@ -21,7 +21,8 @@ from ..support.lazy import lazy
 from ..support.nag import acknowledge, acknowledge_wildcards
 from ..support.policies import Statement, allow, policy_document, resources_of
 from ..support.removal import keep_with
-from . import permissions
+from ..support.reporting import report_at_synth
+from . import checks, permissions
 
 _POLL_SECONDS = 20
 _WHY_WILDCARDS = (
@@ -87,6 +88,10 @@ class ClusterProvider(Construct):
         """The boundary that CDK puts on the roles here. It is known once aspects have run."""
         return self._workflow_role.boundary
 
+    def reach_adopted(self, cluster_name: str) -> None:
+        """Give the role its rights over a cluster that lacks the owner tag."""
+        self.ready.append(self._policy("AdoptionPolicy", permissions.adoption_statements(cluster_name)))
+
     def follow_config(self, statements: Callable[[], list[Statement]]) -> None:
         """Give the role what the config needs. ``statements`` is called when the app is complete."""
         # The L2 refuses to be empty, and knows how to attach itself to any kind of role. Its content is replaced.
@@ -99,6 +104,7 @@ class ClusterProvider(Construct):
 
         cast(iam.CfnManagedPolicy, policy.node.default_child).policy_document = lazy(final_document)
         self.ready.append(policy)
+        report_at_synth(self, lambda: checks.policy_findings(statements()))
 
     def _bucket(self, removal_policy: RemovalPolicy) -> s3.Bucket:
         bucket = s3.Bucket(

@@ -87,8 +87,9 @@ class SlurmCluster(Construct):
         removal_policy: A kept cluster keeps its network and policies too, but is still deleted when it is replaced or
             its creation is rolled back. Default: deleted with the stack.
         suppress_validators: Names of pcluster's validators to skip at deploy time. Default: none.
-        adopt: Take over the running cluster named ``cluster_name``, which the pcluster command made. Keep it set while
-            that cluster exists; to replace the cluster, give its name here. Default: no.
+        adopt: Take over the running cluster named ``cluster_name``, which the pcluster command made or another
+            stack left behind. It needs ``config``. Keep it set while that cluster exists; to replace the cluster, give
+            its name here. Default: no.
         boot_stub: Whether the head node and login nodes boot through the stub that runs scripts and add-ons. Fixed
             for the cluster's life. Default: yes, but no with ``config``.
         iam_resource_prefix: A path, a name prefix or both for pcluster's roles, as in ``/team/hpc-``. Fixed for
@@ -225,13 +226,14 @@ class SlurmCluster(Construct):
         self.add_overrides(overrides or {})
 
         adopted = self.cluster_name if adopt is True else adopt or None
+        if adopted:
+            self._provider.reach_adopted(str(adopted))
         self._provider.follow_config(
             lambda: permissions.config_statements(
                 self._document,
                 cluster_name=str(self.cluster_name),
                 owner=self._provider.owner,
                 asks_slurm=stop_fleet == FleetStop.WHEN_IDLE,
-                adopted_name=adopted,
             )
         )
         properties = {

@@ -12,6 +12,27 @@ PSEUDO = {
     "AWS::AccountId": ACCOUNT,
     "AWS::URLSuffix": "amazonaws.com",
 }
+SUBNET = "subnet-0123456789abcdef0"
+SECRET = f"arn:aws:secretsmanager:us-east-1:{ACCOUNT}:secret:munge-AbCdEf"
+# Overrides that give the provider every permission that follows a config.
+EVERYTHING = {
+    "HeadNode": {"Networking": {"ElasticIp": True}},
+    "Scheduling": {"SlurmSettings": {"MungeKeySecretArn": SECRET}},
+    "LoginNodes": {
+        "Pools": [{"Name": "login", "Count": 1, "InstanceType": "m6i.large", "Networking": {"SubnetIds": [SUBNET]}}]
+    },
+    "SharedStorage": [
+        {
+            "Name": "ebs",
+            "MountDir": "/ebs",
+            "StorageType": "Ebs",
+            "EbsSettings": {"Encrypted": True, "KmsKeyId": "abcd"},
+        },
+        {"Name": "efs", "MountDir": "/efs", "StorageType": "Efs"},
+        {"Name": "fsx", "MountDir": "/fsx", "StorageType": "FsxLustre", "FsxLustreSettings": {"StorageCapacity": 1200}},
+    ],
+    "CustomS3Bucket": "artifacts",
+}
 
 
 def literal(value, refs=None):

@@ -17,7 +17,7 @@ from constructs_lib import (
     SlurmCluster,
     SlurmQueue,
 )
-from tests.cluster.iam import allows, provider_grants, provider_policies
+from tests.cluster.iam import EVERYTHING, allows, provider_grants, provider_policies
 from tests.example import config_of, properties_of, queues_of
 from tests.synth import nag_findings, new_network, new_stack, only, synth_errors, template_of
 
@@ -151,7 +151,7 @@ def test_a_typed_cluster_needs_a_network():
 
 @pytest.mark.parametrize(("adopt", "name"), [(True, "prod"), ("older", "older")])
 def test_an_adopted_cluster_is_reached_by_its_name_and_no_other_is(from_file, adopt, name):
-    cluster = from_file(cluster_name="prod", adopt=adopt)
+    cluster = from_file(cluster_name="prod", adopt=adopt, overrides=EVERYTHING, stop_fleet="when-idle")
     assert properties_of(cluster)["Adopt"] == name
     grants, untagged = provider_grants(template_of(cluster)), {"aws_ResourceTag/pcluster-cdk:owner": None}
     for tag, is_allowed in ((name, True), ("another", False)):

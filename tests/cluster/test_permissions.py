@@ -7,32 +7,12 @@ from importlib.resources import files
 import pytest
 
 from constructs_lib import HeadNode, SlurmQueue
-from tests.cluster.iam import ACCOUNT, allows, provider_grants, provider_policies
+from tests.cluster.iam import ACCOUNT, EVERYTHING, allows, provider_grants, provider_policies
 from tests.example import small_cluster
-from tests.synth import nag_findings, template_of
+from tests.synth import nag_findings, synth_errors, template_of
 
-SUBNET = "subnet-0123456789abcdef0"
 OURS = f"arn:aws:iam::{ACCOUNT}:role/parallelcluster/small/Role"
 BOUNDARY = f"arn:aws:iam::{ACCOUNT}:policy/boundary"
-SECRET = f"arn:aws:secretsmanager:us-east-1:{ACCOUNT}:secret:munge-AbCdEf"
-EVERYTHING = {
-    "HeadNode": {"Networking": {"ElasticIp": True}},
-    "Scheduling": {"SlurmSettings": {"MungeKeySecretArn": SECRET}},
-    "LoginNodes": {
-        "Pools": [{"Name": "login", "Count": 1, "InstanceType": "m6i.large", "Networking": {"SubnetIds": [SUBNET]}}]
-    },
-    "SharedStorage": [
-        {
-            "Name": "ebs",
-            "MountDir": "/ebs",
-            "StorageType": "Ebs",
-            "EbsSettings": {"Encrypted": True, "KmsKeyId": "abcd"},
-        },
-        {"Name": "efs", "MountDir": "/efs", "StorageType": "Efs"},
-        {"Name": "fsx", "MountDir": "/fsx", "StorageType": "FsxLustre", "FsxLustreSettings": {"StorageCapacity": 1200}},
-    ],
-    "CustomS3Bucket": "artifacts",
-}
 NAMED_BY_AWS = "It makes something whose id AWS chooses, or that CloudFormation tags only afterwards."
 UNTAGGED = "CloudFormation does not always tag it, or not before it must be changed or deleted. AWS documents `*`."
 UNSCOPED = {
@@ -139,6 +119,12 @@ def test_each_policy_fits_in_iam_and_the_widest_is_clean_under_nag(widest):
     sizes = [len(json.dumps(policy, separators=(",", ":"))) for policy in provider_policies(template_of(widest))]
     assert max(sizes) < 6144
     assert nag_findings(widest) == []
+
+
+def test_a_config_that_names_more_than_a_policy_holds_is_refused():
+    scripts = [{"Script": f"s3://{'b' * 60}/{number}.sh"} for number in range(70)]
+    cluster = small_cluster(overrides={"HeadNode": {"CustomActions": {"OnNodeStart": {"Sequence": scripts}}}})
+    assert "error provider-policy-size" in synth_errors(cluster)
 
 
 def test_only_what_the_config_names_can_be_attached_or_passed(plain):

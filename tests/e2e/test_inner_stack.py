@@ -11,8 +11,8 @@ import pytest
 import yaml
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
-from tests.cluster.iam import ACCOUNT, allows, literal, provider_grants
-from tests.cluster.test_permissions import SUBNET, cluster_with_everything
+from tests.cluster.iam import ACCOUNT, SUBNET, allows, literal, provider_grants
+from tests.cluster.test_permissions import cluster_with_everything
 from tests.example import config_of
 from tests.rig import toolchain
 from tests.synth import template_of

@@ -14,7 +14,7 @@ from ..aws_errors import ignoring
 from ..image_tags import IN_USE_TAG
 from .cluster_stack import ClusterStack
 from .errors import Failure
-from .layout import DRIFT_METRIC, METRIC_NAMESPACE, REPORT_LOG_PREFIX, STATE_KEY
+from .layout import DRIFT_METRIC, METRIC_NAMESPACE, NAME_OUTPUT_DESCRIPTION, REPORT_LOG_PREFIX, STATE_KEY
 
 _REPORT_RETENTION_DAYS = 90
 _LONGEST_REPORT = 60_000
@@ -32,6 +32,10 @@ def pages(service: str, call: str, key: str, **arguments: Any) -> Iterator[Any]:
     """Every item of a paged answer."""
     for page in client(service).get_paginator(call).paginate(**arguments):
         yield from page.get(key, ())
+
+
+def _resources(stack_id: str) -> Iterator[Any]:
+    return pages("cloudformation", "list_stack_resources", "StackResourceSummaries", StackName=stack_id)
 
 
 def slurm_commands(hold_minutes: int) -> list[str]:
@@ -67,6 +71,14 @@ class Account:
             if "does not exist" in str(error):
                 return None
             raise
+
+    def resources_of_declaring_stacks(self) -> Iterator[tuple[str, Any]]:
+        """Each resource, with its stack's id, of the stacks that may have a ``SlurmCluster``."""
+        for stack in pages("cloudformation", "describe_stacks", "Stacks"):
+            has_output = any(each.get("Description") == NAME_OUTPUT_DESCRIPTION for each in stack.get("Outputs", ()))
+            # Outputs are up to date only in a stack that is at rest.
+            if stack["StackStatus"] != "DELETE_COMPLETE" and (has_output or not ClusterStack.read(stack).is_usable):
+                yield from ((stack["StackId"], resource) for resource in _resources(stack["StackId"]))
 
     def delete_stack(self, stack: ClusterStack) -> None:
         """Begin to delete a stack."""
@@ -150,8 +162,7 @@ class Account:
 
     def log_groups_of(self, stack: ClusterStack) -> list[str]:
         """The log groups that a stack has made, which pcluster keeps when the stack goes."""
-        resources = pages("cloudformation", "list_stack_resources", "StackResourceSummaries", StackName=stack.id)
-        groups = (resource for resource in resources if resource["ResourceType"] == "AWS::Logs::LogGroup")
+        groups = (resource for resource in _resources(stack.id) if resource["ResourceType"] == "AWS::Logs::LogGroup")
         return [group["PhysicalResourceId"] for group in groups if group.get("PhysicalResourceId")]
 
     def delete_log_groups(self, names: Sequence[str]) -> None:

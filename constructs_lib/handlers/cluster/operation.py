@@ -67,8 +67,12 @@ class Operation:
     def owned(self, config: Document) -> Document:
         """A template's config as pcluster is given it: with its types back, and the tag that proves it ours."""
         typed, template = self.pcluster.typed(config), self.request.template
-        # Not every version can add a tag to a cluster that exists, and an adoption must change nothing.
-        return typed if template.adopt == template.name else with_tag(typed, OWNER_TAG, self.account.owner)
+        owner: str | None = self.account.owner
+        if template.adopt == template.name:
+            # Not every version can change a cluster's tags, so it keeps the owner tag that it has, if any.
+            stack = self.account.stack(template.name)
+            owner = stack.owner if stack else None
+        return with_tag(typed, OWNER_TAG, owner) if owner else typed
 
     def is_ours(self, stack: ClusterStack) -> bool:
         """Whether this provider made the stack, or adopted this very one."""
@@ -87,7 +91,7 @@ class Operation:
             raise Failure(
                 f"The name {name} is taken by the stack {stack.id}, which this resource did not make.",
                 "It has not been touched. Choose another cluster_name.",
-                "Or take that cluster over with adopt=True." if stack.version and not stack.owner else "",
+                "Or, if no other stack holds that cluster, take it over with adopt=True." if stack.version else "",
             )
         return stack
 

@@ -15,7 +15,7 @@ class Record:
     Attributes:
         physical_id: The id under which CloudFormation may delete it.
         established: Whether it was ever reported as created.
-        adopted_stack: The stack's id, if the cluster was adopted. That is its proof of ownership: it has no tag.
+        adopted_stack: The stack's id, if the cluster was adopted. That is its proof of ownership, not a tag.
         replaces: The cluster that it was made to replace, for as long as that one exists.
         replaced_lists: That cluster's script lists, by key, which this one's have overwritten.
         scripts_half_run: Whether the last update was to run new scripts on the head node, and may not have finished.

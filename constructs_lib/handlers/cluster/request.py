@@ -57,6 +57,7 @@ class Request:
     kind: str
     id: str
     stack_id: str
+    logical_id: str
     physical_id: str | None
     template: Template
     previous: Template
@@ -68,6 +69,7 @@ class Request:
             kind=event["RequestType"],
             id=event["RequestId"],
             stack_id=event["StackId"],
+            logical_id=event["LogicalResourceId"],
             physical_id=event.get("PhysicalResourceId"),
             template=Template.read(event["ResourceProperties"]),
             previous=Template.read(event.get("OldResourceProperties", event["ResourceProperties"])),

@@ -1,4 +1,4 @@
-"""Adopts the cluster `legacy`, from the file in the context value `file`."""
+"""Adopts the cluster that the context value `name` names, from the file in `file`."""
 
 from aws_cdk import App, Stack
 
@@ -7,9 +7,10 @@ from tests.e2e.apps.breaking import break_after
 
 app = App()
 context = app.node.try_get_context
-stack = Stack(app, "Hpc")
+stack = Stack(app, context("stack") or "Hpc")
 config = ClusterConfig.from_file(context("file"), variables={"NODES": context("nodes")})
-cluster = SlurmCluster(stack, "Cluster", cluster_name="legacy", config=config, pcluster_version="3.16.1", adopt=True)
+name = context("name") or "legacy"
+cluster = SlurmCluster(stack, "Cluster", cluster_name=name, config=config, pcluster_version="3.16.1", adopt=True)
 if context("breaks_afterwards"):
     break_after(cluster)
 app.synth()

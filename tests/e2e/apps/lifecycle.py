@@ -2,7 +2,7 @@
 
 import json
 
-from aws_cdk import App, Duration, PermissionsBoundary, Stack
+from aws_cdk import App, Duration, PermissionsBoundary, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 
 from constructs_lib import CapacityReservation, ClusterNetwork, HeadNode, LoginPool, SlurmCluster, SlurmQueue
@@ -17,8 +17,14 @@ base.export_value(network.node_security_group.security_group_id)
 
 boundary = settings.pop("boundary", None)
 stack = Stack(app, "Hpc", permissions_boundary=boundary and PermissionsBoundary.from_arn(boundary))
+policy = RemovalPolicy.RETAIN if settings.pop("keep", False) else RemovalPolicy.DESTROY
 reserved = CapacityReservation(
-    stack, "Reserved", network=network, instance_type="c6i.xlarge", instance_count=settings.pop("reserved", 2)
+    stack,
+    "Reserved",
+    network=network,
+    instance_type="c6i.xlarge",
+    instance_count=settings.pop("reserved", 2),
+    removal_policy=policy,
 )
 policies = [iam.ManagedPolicy.from_aws_managed_policy_name(name) for name in settings.pop("policies", [])]
 breaks_afterwards = settings.pop("breaks_afterwards", False)
@@ -28,6 +34,7 @@ cluster = SlurmCluster(
     "Cluster",
     network=network,
     os="ubuntu2204",
+    removal_policy=policy,
     head_node=HeadNode(instance_type=settings.pop("head_node_type", None), managed_policies=policies),
     login_pools=[LoginPool(name="login", instance_type=login_type, count=2)] if login_type else [],
     scaledown_idle_time=Duration.minutes(settings.pop("idle_minutes", 10)),

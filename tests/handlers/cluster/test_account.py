@@ -9,6 +9,7 @@ from botocore.stub import ANY, Stubber
 from constructs_lib.handlers.cluster import account, diagnosis
 from constructs_lib.handlers.cluster.cluster_stack import ClusterStack
 from constructs_lib.handlers.cluster.errors import Failure, is_passing
+from constructs_lib.handlers.cluster.layout import NAME_OUTPUT_DESCRIPTION
 
 STACK = ClusterStack(
     id="arn:inner",
@@ -80,6 +81,23 @@ def test_a_head_node_that_cannot_be_asked_never_counts_as_idle(stub):
     for cause in ("not known to Systems Manager", "Failed no slurmctld"):
         with pytest.raises(Failure, match=cause):
             account.Account("bucket").running_jobs(STACK)
+
+
+def test_a_holder_is_looked_for_in_stacks_with_a_clusters_output_and_in_those_not_at_rest(stub):
+    def stack(name, status, *descriptions):
+        outputs = [{"OutputKey": "k", "OutputValue": "v", "Description": each} for each in descriptions]
+        return {"StackId": name, "StackName": name, "StackStatus": status, "CreationTime": when, "Outputs": outputs}
+
+    stacks, when = stub("cloudformation"), datetime(2026, 1, 1)
+    resource = {"LogicalResourceId": "R", "ResourceType": "T", "ResourceStatus": "CREATE_COMPLETE"}
+    listing = {"StackResourceSummaries": [{**resource, "LastUpdatedTimestamp": when}]}
+    first = [stack("unrelated", "CREATE_COMPLETE", "other"), stack("ours", "UPDATE_COMPLETE", NAME_OUTPUT_DESCRIPTION)]
+    second = [stack("gone", "DELETE_COMPLETE", NAME_OUTPUT_DESCRIPTION), stack("new", "CREATE_IN_PROGRESS")]
+    stacks.add_response("describe_stacks", {"Stacks": first, "NextToken": "more"})
+    stacks.add_response("list_stack_resources", listing, {"StackName": "ours"})
+    stacks.add_response("describe_stacks", {"Stacks": second})
+    stacks.add_response("list_stack_resources", listing, {"StackName": "new"})
+    assert [id for id, _ in account.Account("bucket").resources_of_declaring_stacks()] == ["ours", "new"]
 
 
 def test_an_image_stays_in_use_while_another_cluster_claims_it(stub):

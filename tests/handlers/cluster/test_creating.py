@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from constructs_lib.handlers.cluster.layout import STUB_KEY
+from constructs_lib.handlers.cluster.layout import OWNER_TAG, RESOURCE_TYPE, STUB_KEY
 from tests.handlers.cluster.cloudformation import properties
 from tests.handlers.cluster.scenarios import ALWAYS, acts, assert_refused_untouched, deployed
+from tests.handlers.cluster.world import OUTER_STACK, OWNER
 
 
 class TestCreate:
@@ -123,9 +124,44 @@ class TestAdopt:
         assert words in theirs.deploy(wanted)["Reason"]
         assert (theirs.status, acts(theirs)) == ("ROLLBACK_COMPLETE", [])
 
-    def test_another_stacks_cluster_cannot_be_adopted(self, theirs):
-        theirs.world.clusters["alpha"].owner = "another-provider"
-        assert "belongs to the stack" in theirs.deploy(properties(Adopt="alpha"))["Reason"]
+    @pytest.fixture
+    def kept(self, theirs):
+        """The same, but another provider made the cluster."""
+        cluster = theirs.world.clusters["alpha"]
+        cluster.owner, cluster.config["Tags"] = "old-bucket", [{"Key": OWNER_TAG, "Value": "old-bucket"}]
+        return theirs
+
+    @pytest.mark.parametrize(
+        ("stack_id", "kind", "physical_id", "status", "is_held"),
+        [
+            ("arn:other", RESOURCE_TYPE, "alpha/0123456789ab", "UPDATE_COMPLETE", True),
+            ("arn:other", RESOURCE_TYPE, "alpha/0123456789ab", "DELETE_FAILED", True),
+            ("arn:other", "AWS::S3::Bucket", "old-bucket", "CREATE_COMPLETE", True),
+            ("arn:other", "AWS::S3::Bucket", "old-bucket", "DELETE_SKIPPED", False),
+            ("arn:other", RESOURCE_TYPE, "alpha/0123456789ab", "DELETE_SKIPPED", False),
+            ("arn:other", RESOURCE_TYPE, "alpha/0123456789ab", "CREATE_FAILED", False),
+            ("arn:other", RESOURCE_TYPE, "alpha-2/0123456789ab", "CREATE_COMPLETE", False),
+            (OUTER_STACK, RESOURCE_TYPE, "alpha/0123456789ab", "CREATE_IN_PROGRESS", False),
+        ],
+    )
+    def test_it_is_refused_while_a_stack_holds_the_cluster(self, kept, stack_id, kind, physical_id, status, is_held):
+        resource = {"LogicalResourceId": "Cluster", "PhysicalResourceId": physical_id, "ResourceType": kind}
+        kept.world.declared = [(stack_id, {**resource, "ResourceStatus": status})]
+        answer = kept.deploy(properties(Adopt="alpha"))
+        assert ("belongs to the stack arn:other" in answer.get("Reason", "")) == is_held
+        assert (kept.status, acts(kept)) == ("ROLLBACK_COMPLETE" if is_held else "UPDATE_COMPLETE", [])
+
+    def test_a_kept_cluster_keeps_its_old_tag_and_its_replacement_gets_ours(self, kept):
+        assert kept.deploy(properties(Adopt="alpha"))["Data"]["Drift"] == "none"
+        assert kept.deploy(properties(nodes=8, Adopt="alpha", Revision="2"))["Data"]["Drift"] == "none"
+        tags = kept.world.clusters["alpha"].config["Tags"]
+        assert tags == [{"Key": OWNER_TAG, "Value": "old-bucket"}]
+        kept.deploy(properties("beta", Adopt="alpha", config={"Tags": tags}, **ALWAYS))
+        assert {name: cluster.owner for name, cluster in kept.world.clusters.items()} == {"beta": OWNER}
+
+    def test_rolling_back_the_adoption_of_a_kept_cluster_leaves_it(self, kept):
+        kept.deploy(properties(Adopt="alpha"), breaks_afterwards=True)
+        assert (kept.status, acts(kept)) == ("ROLLBACK_COMPLETE", [])
 
     def test_the_option_stays_until_the_cluster_has_been_replaced(self, theirs):
         theirs.deploy(properties(Adopt="alpha"))

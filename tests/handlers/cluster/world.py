@@ -64,6 +64,8 @@ class World:
         # For the next inner operations: "fail", "stuck" (so does its rollback) or "slow".
         self.fates = []
         self.is_nested = False
+        # A stack's id and a resource, for each that CloudFormation lists.
+        self.declared = []
         self.objections = lambda config: []
         self._ids = itertools.count()
 
@@ -150,6 +152,9 @@ class FakeAccount:
                 id=cluster.id, name=name, status=cluster.status, tags=tags, parameters=parameters, outputs=outputs
             )
         return None
+
+    def resources_of_declaring_stacks(self):
+        return self.world.declared
 
     def delete_stack(self, stack):
         cluster = self.world.clusters[stack.name]
