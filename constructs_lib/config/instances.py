@@ -104,6 +104,11 @@ def _names_by_part() -> dict[str, list[str]]:
     return dict(index)
 
 
+def is_family(name: str) -> bool:
+    """Whether the table has types of this family, such as ``c5``."""
+    return any(family(each) == name for each in _names_by_part().get(name, ()))
+
+
 def _hint(instance_type: str) -> str:
     # Comparing with the whole table is slow, and a slip is seldom in both the family and the size.
     parts = re.split(r"[-._ ]", instance_type.strip().lower())

@@ -77,7 +77,7 @@ def explain_errors(document: object, schema: Mapping[str, Any], version: str) ->
 
 def _owner(document: Any, path: KeyPath) -> str:
     """The named list item that the path lies in, as words to put after a key."""
-    kinds = {"SlurmQueues": "queue", "SharedStorage": "storage", "Pools": "login pool"}
+    kinds = {"SlurmQueues": "queue", "AwsBatchQueues": "queue", "SharedStorage": "storage", "Pools": "login pool"}
     value = document
     for depth, key in enumerate(path[:-1]):
         value = value[key]

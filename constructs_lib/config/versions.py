@@ -18,6 +18,7 @@ _RETIRED_OSES = {
     "alinux2": ("3.15", "alinux2023"),
     "ubuntu2004": ("3.13", "ubuntu2204 or ubuntu2404"),
     "ubuntu1804": ("3.6", "ubuntu2204 or ubuntu2404"),
+    "centos8": ("2.11", "rocky9, rhel9 or alinux2023"),
     "centos7": ("3.9", "rocky9, rhel9 or alinux2023"),
 }
 

@@ -10,6 +10,7 @@ from constructs_lib.config.facts import Facts, ImageFacts, ReservationFacts, Sub
 
 CASES = Path(__file__).parent / "cases"
 EVERYTHING = Path(__file__).parent / "samples" / "everything.yaml"
+WITH_BATCH = EVERYTHING.with_name("batch.yaml")
 TOKEN = "${Token[TOKEN.12]}"
 LIST_TOKEN = ["#{Token[TOKEN.13]}"]
 NUMBER_TOKEN = -1.8881545897087626e289

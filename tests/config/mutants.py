@@ -24,6 +24,7 @@ PLAUSIBLE = {
         ),
         *("p3dn.24xlarge", "p5.48xlarge", "hpc6a.48xlarge", "c5n.18xlarge", "inf2.xlarge", "p6-b300.48xlarge"),
     ],
+    "InstanceTypes": ["optimal", "c5", "c6g", "c5.4xlarge", "c7g.large", "m6i.large", "c5,m5"],
     "SubnetId": SUBNETS,
     "SubnetIds": SUBNETS,
     "SecurityGroups": ["sg-0000000a"],
@@ -98,10 +99,10 @@ def _mutate(document, root, chance):
         section[key] = _value(field["properties"][key], key, chance)
 
 
-def mutants(version, seed, count):
+def mutants(version, seed, count, bases=(EVERYTHING, EVERYTHING, CASES / "clean.yaml")):
     chance = random.Random(seed)
     for _ in range(count):
-        document = changed(base=chance.choice([EVERYTHING, EVERYTHING, CASES / "clean.yaml"]))
+        document = changed(base=chance.choice(bases))
         for _ in range(chance.choice([1, 1, 2, 3])):
             _mutate(document, schema.load(version), chance)
         yield document

@@ -50,7 +50,7 @@ class Ec2(Agreeable):
         return things[name]
 
     def list_instance_types(self):
-        return self.catalogue
+        return list(self.catalogue)
 
     def get_instance_type_info(self, name):
         return InstanceTypeInfo(self.find(self.catalogue, name))

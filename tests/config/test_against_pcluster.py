@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from constructs_lib.config.rules import RULES, check
-from constructs_lib.config.versions import KNOWN_VERSIONS, NEWEST_VERSION
-from tests.config.documents import FACTS, changed
+from constructs_lib.config.versions import KNOWN_VERSIONS, NEWEST_VERSION, is_at_least
+from tests.config.documents import FACTS, WITH_BATCH, changed
 from tests.config.mutants import mutants
 from tests.generators.instance_table import catalogue_file
 from tests.generators.real_pcluster import run_with_pcluster
@@ -25,8 +25,11 @@ COVERED = {name for rule in RULES.values() for name in rule.covers}
 NEED_AN_ACCOUNT = {name for names in AT_DEPLOY.values() for name in names} - COVERED
 # These two ask AWS about everything that they are given.
 SUPPRESSED = NEED_AN_ACCOUNT | {"RegionValidator", "CustomAmiTagValidator"}
-# We raise no error over what AWS may change: which types have Capacity Blocks, and the size of an official image.
-MAY_CHANGE = ("Usage type 'capacity-block'", "the AMI: 45 GiB", *(f"ratio of {n / 45}" for n in (3000, 20000)))
+# We raise no error over what AWS may change: the types of Batch and of Capacity Blocks, and an official image's size.
+MAY_CHANGE = (
+    *("Usage type 'capacity-block'", "not supported by AWS Batch"),
+    *("the AMI: 45 GiB", *(f"ratio of {n / 45}" for n in (3000, 20000))),
+)
 # pcluster compares the names of storage where it means their directories, so an empty name overlaps with everything.
 EXCUSED = (*MAY_CHANGE, "Mount directories , ")
 
@@ -35,6 +38,8 @@ EXCUSED = (*MAY_CHANGE, "Mount directories , ")
 def comparison(version):
     """Each document with pcluster's refusals and our errors, and the names of all pcluster's checks."""
     documents = [changed(), *mutants(version, f"{SEED} {version}", COUNT if version == NEWEST_VERSION else COUNT // 2)]
+    if not is_at_least(version, "3.16"):
+        documents += mutants(version, f"{SEED} {version}", COUNT // 3, [WITH_BATCH])
     request = {
         "catalogue": str(catalogue_file()),
         "facts": dataclasses.asdict(FACTS),
@@ -81,4 +86,5 @@ def test_each_of_its_checks_is_a_rule_or_is_documented_as_none(version):
     accounted_for = COVERED | NEED_AN_ACCOUNT | {name for names in LEFT_OUT.values() for name in names}
     assert len(checks) > 120
     assert sorted(set(checks) - accounted_for) == []
-    assert sorted(COVERED - set(checks) - set(RULES["scheduler"].covers)) == []
+    for_batch = {name for rule in RULES.values() if rule.id.startswith(("scheduler", "batch")) for name in rule.covers}
+    assert sorted(COVERED - set(checks) - (for_batch if is_at_least(version, "3.16") else set())) == []

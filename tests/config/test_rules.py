@@ -7,7 +7,7 @@ import pytest
 from constructs_lib.config.facts import FileSystemFacts, SubnetFacts
 from constructs_lib.config.rules import RULES, check
 from constructs_lib.config.versions import KNOWN_VERSIONS, NEWEST_VERSION
-from tests.config.documents import FACTS, REMOVED, TOKEN, changed, image, reservation
+from tests.config.documents import EVERYTHING, FACTS, REMOVED, TOKEN, WITH_BATCH, changed, image, reservation
 
 TRAIN, CPU = "Scheduling.SlurmQueues.0", "Scheduling.SlurmQueues.1"
 P5, SMALL = f"{TRAIN}.ComputeResources.0", f"{CPU}.ComputeResources.0"
@@ -57,19 +57,10 @@ def grouped(count):
 
 FAR_LUSTRE = {"facts": {"file_systems": {"fs-0123456789abcdef0": FileSystemFacts(label="Data", zone="us-east-1b")}}}
 BLOCK = {f"{TRAIN}.CapacityType": "CAPACITY_BLOCK"} | reserved(capacity_block=True)
-BATCH_QUEUE = {
-    "Name": "batch",
-    "Networking": {"SubnetIds": ["subnet-0000000a"]},
-    "ComputeResources": [{"Name": "all", "InstanceTypes": ["optimal"]}],
-}
-BATCH = {
-    "version": "3.15.1",
-    "Scheduling": {"Scheduler": "awsbatch", "AwsBatchQueues": [BATCH_QUEUE]},
-    "DirectoryService": REMOVED,
-    "LoginNodes": REMOVED,
-}
+BATCH = {"version": "3.15.1", "base": WITH_BATCH}
+VCPUS = "Scheduling.AwsBatchQueues.0.ComputeResources.0"
 
-# The rule, words of its message, and the change. The keys "facts" and "version" change those instead.
+# The rule, words of its message, and the change. The keys "base", "facts" and "version" change those instead.
 MISTAKES = [
     ("allocation-strategy", "lowest-price or prioritized", {f"{CPU}.CapacityType": "ONDEMAND"}),
     ("architecture", "c7g.xlarge in queue 'cpu' is arm64", only("c7g.xlarge")),
@@ -205,6 +196,18 @@ MISTAKES = [
     ("schedulable-memory", "at most 8192", {f"{SMALL}.SchedulableMemory": 9000}),
     ("scheduler", "no AwsBatchQueues", BATCH | {"Scheduling": {"Scheduler": "awsbatch"}}),
     ("scheduler-batch", "slurm", BATCH),
+    ("batch-options", "does not run on ubuntu2204", BATCH | {"Image.Os": "ubuntu2204"}),
+    ("batch-options", "Imds.Secured to false", BATCH | {"HeadNode.Imds": REMOVED}),
+    ("batch-options", "cannot mount FsxLustre", BATCH | storage("FsxLustre", 1, {"FileSystemId": TOKEN})),
+    ("batch-options", "DisableSudo", BATCH | {"DeploymentSettings.DisableSudoAccessForDefaultUser": True}),
+    ("batch-type", "optimal in queue 'jobs' is x86_64", BATCH | {"HeadNode.InstanceType": "c7g.large"}),
+    ("batch-type", "its own list item", BATCH | {f"{VCPUS}.InstanceTypes": ["c5,m5"]}),
+    ("batch-type-unknown", "'cxlarge'", BATCH | {f"{VCPUS}.InstanceTypes": ["c5", "cxlarge"]}),
+    ("batch-vcpus", "above MaxvCpus of 8", BATCH | {f"{VCPUS}.MinvCpus": 9}),
+    ("batch-vcpus", "from 0 to 8", BATCH | {f"{VCPUS}.DesiredvCpus": 9}),
+    ("batch-vcpus", "at least 16", BATCH | {f"{VCPUS}.InstanceTypes": ["c5.4xlarge"]}),
+    ("name", "in queue 'jobs'", BATCH | {f"{VCPUS}.Name": "All"}),
+    ("region-feature", "no awsbatch", BATCH | {"Region": "ap-northeast-3"}),
     ("script-address", "'/opt/start.sh'", {SCRIPT: "/opt/start.sh"}),
     ("script-choice", "both", {f"{CPU}.CustomActions.OnNodeStart.Sequence": []}),
     ("script-moves", "'dev'", {SCRIPT: "https://github.com/a/b/raw/refs/heads/dev/start.sh"}),
@@ -277,7 +280,8 @@ ACCEPTED = {
 def findings(changes):
     changes = dict(changes)
     version, facts = changes.pop("version", NEWEST_VERSION), replace(FACTS, **changes.pop("facts", {}))
-    return check(changed(changes), version, facts)
+    base = changes.pop("base", EVERYTHING)
+    return check(changed(changes, base), version, facts)
 
 
 @pytest.mark.parametrize("version", KNOWN_VERSIONS)

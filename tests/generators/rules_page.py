@@ -60,15 +60,6 @@ LEFT_OUT = {
         "InstanceTypeAcceleratorManufacturerValidator",
     ),
     "They are for image builds": ("CliAttributeOverridesValidator",),
-    "They are for AWS Batch, which ends with 3.15": (
-        "AwsBatchComputeInstanceTypeValidator",
-        "AwsBatchComputeResourceSizeValidator",
-        "AwsBatchFsxValidator",
-        "AwsBatchInstancesArchitectureCompatibilityValidator",
-        "HeadNodeImdsValidator",
-        "SchedulerOsValidator",
-        "SchedulerDisableSudoAccessForDefaultUserValidator",
-    ),
 }
 
 PAGE = """\

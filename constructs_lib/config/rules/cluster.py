@@ -163,6 +163,8 @@ class Cluster:
         self.facts = facts
         self.os = root["Image.Os"].text()
         self.region = known(facts.region) or root["Region"].text()
+        self.scheduler = root["Scheduling.Scheduler"].text()
+        self.batch_queues = list(root["Scheduling.AwsBatchQueues"])
         self.slurm = root["Scheduling.SlurmSettings"]
         self.storage = list(root["SharedStorage"])
         self.head = Nodes(self, root["HeadNode"], "head node")

@@ -2,20 +2,21 @@
 
 import re
 
-from constructs_lib.config.rules.cluster import Cluster, known
+from constructs_lib.config.rules.cluster import Cluster, known, named
 from constructs_lib.config.rules.registry import Problems, rule
 from constructs_lib.config.rules.setting import Setting, repeats
 from constructs_lib.config.wording import shown
 
 
 def _named_lists(cluster: Cluster) -> list[tuple[str, str, list[Setting]]]:
-    """The names that Slurm sees: what each names, where, and the names that must differ."""
+    """The names that the scheduler sees: what each names, where, and the names that must differ."""
+    queues = [*(queue.setting for queue in cluster.queues), *cluster.batch_queues]
     return [
-        ("queue", "", [queue.setting["Name"] for queue in cluster.queues]),
+        ("queue", "", [queue["Name"] for queue in queues]),
         ("login pool", "", [pool.setting["Name"] for pool in cluster.pools]),
         *(
-            ("compute resource", f" in {queue.label}", [resource.setting["Name"] for resource in queue.resources])
-            for queue in cluster.queues
+            ("compute resource", f" in {named('queue', queue)}", [each["Name"] for each in queue["ComputeResources"]])
+            for queue in queues
         ),
     ]
 
@@ -85,7 +86,7 @@ def _too_many(cluster: Cluster) -> Problems:
 @rule("no-queue", "error", "A cluster with no queue.")
 def _no_queue(cluster: Cluster) -> Problems:
     queues = cluster.root["Scheduling.SlurmQueues"]
-    if cluster.root["Scheduling.Scheduler"].text() == "slurm" and queues.empty:
+    if cluster.scheduler == "slurm" and queues.empty:
         yield queues, "The cluster has no queue in SlurmQueues. Add at least one."
 
 

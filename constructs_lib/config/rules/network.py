@@ -1,6 +1,6 @@
 """Subnets, security groups, EFA and placement groups."""
 
-from constructs_lib.config.rules.cluster import Cluster, ComputeResource, Nodes, bare_cluster
+from constructs_lib.config.rules.cluster import Cluster, ComputeResource, Nodes, bare_cluster, named
 from constructs_lib.config.rules.registry import Problems, rule
 from constructs_lib.config.rules.setting import repeats
 from constructs_lib.config.versions import is_at_least
@@ -184,10 +184,11 @@ def _no_route(cluster: Cluster) -> Problems:
 
 @rule("security-groups", "error", "Both `SecurityGroups` and `AdditionalSecurityGroups`.", "no_coexist_security_groups")
 def _security_groups(cluster: Cluster) -> Problems:
-    for nodes in cluster.nodes:
-        added = nodes.setting["Networking.AdditionalSecurityGroups"]
-        if added.filled and nodes.setting["Networking.SecurityGroups"].filled:
-            message = f"Both SecurityGroups and AdditionalSecurityGroups are set for {nodes.label}."
+    owners = [(nodes.label, nodes.setting) for nodes in cluster.nodes]
+    for label, owner in owners + [(named("queue", queue), queue) for queue in cluster.batch_queues]:
+        added = owner["Networking.AdditionalSecurityGroups"]
+        if added.filled and owner["Networking.SecurityGroups"].filled:
+            message = f"Both SecurityGroups and AdditionalSecurityGroups are set for {label}."
             yield added, f"{message} List all the groups under one of them."
 
 

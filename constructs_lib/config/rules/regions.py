@@ -7,6 +7,7 @@ from constructs_lib.config.wording import did_you_mean, shown
 
 # How the regions begin in which pcluster refuses each.
 _REGIONS_WITHOUT = {"FileCache": "us-iso", "FsxOntap": "us-iso-w", "FsxOpenZfs": "us-iso"}
+_REGIONS_WITHOUT_BATCH = ("ap-northeast-3", "ap-southeast-5", "ap-southeast-7", "us-iso")
 
 
 @rule(
@@ -31,8 +32,10 @@ def _region_unknown(cluster: Cluster) -> Problems:
         yield cluster.root["Region"], f"{message} Make sure that AWS has added it since."
 
 
-@rule("region-feature", "error", "Storage of a type that the region lacks.", "FeatureRegionValidator")
+@rule("region-feature", "error", "Storage or a scheduler that the region lacks.", "FeatureRegionValidator")
 def _feature(cluster: Cluster) -> Problems:
+    if cluster.scheduler == "awsbatch" and (cluster.region or "").startswith(_REGIONS_WITHOUT_BATCH):
+        yield cluster.root["Scheduling.Scheduler"], f"pcluster has no awsbatch in {cluster.region}. Use slurm."
     for storage_type, prefix in _REGIONS_WITHOUT.items():
         if cluster.region and cluster.region.startswith(prefix):
             for label, settings in cluster.storage_of_type(storage_type):

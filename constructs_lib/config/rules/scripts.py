@@ -13,6 +13,7 @@ _OTHER_ADDRESSES = (
     "Scheduling.SlurmSettings.CustomSlurmSettingsIncludeFile",
     "DevSettings.Cookbook.ChefCookbook",
     "DevSettings.NodePackage",
+    "DevSettings.AwsBatchCliPackage",
     "DevSettings.ClusterTemplate",
 )
 _ADDRESS = re.compile(r"\s*(?i:https:)|s3://.*/")
