@@ -17,16 +17,35 @@ if grep -i '^StorageParameters *=' "$config" | grep -vxF "$setting"; then
   exit 1
 fi
 
+# Not try-restart, which would leave a slurmdbd that has failed as it is.
 cat >"$NODE_SCRIPT_UNDO" <<UNDO
 [[ ! -f $config ]] || sed -i '\\|^$setting\$|d' $config
 rm -f $bundle
-systemctl try-restart slurmdbd
+! systemctl --quiet is-enabled slurmdbd || systemctl restart slurmdbd
 UNDO
 
-if grep -qxF "$setting" "$config" && [[ -f $bundle && $(<"$bundle") == "$(<"./$1")" ]]; then
-  exit 0
+before=
+if grep -qxF "$setting" "$config" && [[ -f $bundle ]]; then
+  before=$(<"$bundle")
 fi
+[[ $before != "$(<"./$1")" ]] || exit 0
 cat "./$1" >"$bundle"
 chmod 644 "$bundle"
 grep -qxF "$setting" "$config" || printf '\n%s\n' "$setting" >>"$config"
 systemctl restart slurmdbd
+
+# The restart succeeds even if slurmdbd cannot reach the database. It answers only once it has.
+for _ in {1..60}; do
+  /opt/slurm/bin/sacctmgr show clusters &>/dev/null && exit 0
+  sleep 2
+done
+# A rollback runs no script, so it would leave accounting down.
+if [[ -n $before ]]; then
+  printf '%s\n' "$before" >"$bundle"
+  systemctl restart slurmdbd
+else
+  bash "$NODE_SCRIPT_UNDO"
+fi
+echo "slurmdbd cannot reach the database with ca_bundle, and is set back. Give the bundle of the database's" \
+  "authority and region. /var/log/slurmdbd.log has the error." >&2
+exit 1

@@ -187,6 +187,8 @@ def test_the_trust_script_restarts_slurmdbd_once_can_be_undone_and_spares_a_sett
     script = Path(accounting.__file__).with_name("trust-database.sh").read_text()
     root.plant({config: before, "/scripts/trust": script, "/scripts/-my $ca.pem": PEM})
     root.stub("systemctl")
+    root.stub("sacctmgr")
+    root.link("/opt/slurm/bin/sacctmgr", "/stubs/sacctmgr")
     run = "cd /scripts; NODE_SCRIPT_UNDO=/undo bash trust '-my $ca.pem'"
 
     root.run_twice(run)
@@ -196,10 +198,11 @@ def test_the_trust_script_restarts_slurmdbd_once_can_be_undone_and_spares_a_sett
         "",
     ]
     assert (root / "/opt/slurm/etc/database-ca.pem").read_text() == PEM
-    assert root.calls() == ["systemctl restart slurmdbd"]
+    assert root.calls() == ["systemctl restart slurmdbd", "sacctmgr show clusters"]
 
     assert root.run("bash /undo").returncode == 0
-    assert root.state() == {config[1:]: f"{before}\n".encode()}
+    assert [path.name for path in (root / "/opt/slurm/etc").iterdir()] == ["slurmdbd.conf"]
+    assert (root / config).read_text() == f"{before}\n"
 
     root.plant({config: "StorageParameters=SSL_CERT=/mine\n"})
     assert "has StorageParameters already" in root.run(run).stderr
