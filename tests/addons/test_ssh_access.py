@@ -94,6 +94,22 @@ def test_people_spread_over_a_pool_and_a_stopped_one_says_so(ssh):
     assert "No node of hpc-login is running." in ssh("ada@hpc-login", name="renamed")
 
 
+@pytest.mark.parametrize(("host", "is_ours"), [("hpc", True), ("hpc-login", True), ("other", False)])
+def test_lines_added_to_a_config_apply_to_the_clusters_hosts_alone(built, tmp_path, host, is_ours):
+    if not shutil.which("ssh"):
+        pytest.skip("needs ssh")
+    (output,) = [
+        each for each in built.template["Outputs"].values() if each["Description"] == "Lines for ~/.ssh/config"
+    ]
+    # A person's file may lack its last line end.
+    (tmp_path / "config").write_text("Host other\n  Port 2222" + literal(output["Value"]))
+    printed = subprocess.check_output(["ssh", "-T", "-G", "-F", tmp_path / "config", f"ada@{host}"], text=True)
+    read = dict(line.split(" ", 1) for line in printed.splitlines())
+
+    assert (read["port"], read["serveraliveinterval"]) == (("22", "60") if is_ours else ("2222", "0"))
+    assert read.get("proxycommand", "").endswith("--parameters portNumber=%p'") == is_ours
+
+
 def policy(built, name):
     (found,) = [each for id, each in resources(built.template, "AWS::IAM::Policy").items() if name in id]
     return literal(found["Properties"])
