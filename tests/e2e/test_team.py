@@ -68,6 +68,26 @@ def assert_monitoring_is_wired(aws):
     assert all("CloudWatchAgentServerPolicy" in role for role in node_roles)
 
 
+def assert_every_add_on_reaches_its_nodes(aws):
+    config = aws.cluster_config(CLUSTER)
+
+    def scripts(nodes):
+        _, _, bucket, key = nodes["CustomActions"]["OnNodeConfigured"]["Args"][0].split("/", 3)
+        listed = aws.client("s3").get_object(Bucket=bucket, Key=key)["Body"].read().decode()
+        return set(re.findall(r"--run (\S+)\.sh ", listed))
+
+    assert scripts(config["HeadNode"]) >= {
+        *("pcluster-cdk-users", "publish-metrics", "enable-containers", "install-conda"),
+        *("install-health-check", "install-acceptance"),
+    }
+    assert "pcluster-cdk-users" in scripts(config["LoginNodes"]["Pools"][0])
+    assert ["publish-metrics" in str(queue) for queue in config["Scheduling"]["SlurmQueues"]] == [True, False]
+    settings = {name for each in config["Scheduling"]["SlurmSettings"]["CustomSlurmSettings"] for name in each}
+    assert settings == {"PrologFlags", "SchedulerParameters", "AccountingStorageTRES"}
+    (lines,) = [value for key, value in aws.outputs("Cluster").items() if key.startswith("SshConfig")]
+    assert re.findall(r"^Host (.*)", lines, re.MULTILINE) == ["team", "team-login"]
+
+
 def assert_connect_needs_only_the_grant(aws, tools):
     for tool in ("aws", "session-manager-plugin"):
         (tools / tool).write_text('#!/bin/sh\nprintf "%s\\n" "$@"\nexit 7\n')
@@ -134,6 +154,7 @@ def test_a_teams_cluster_deploys_can_be_run_and_leaves_its_database(aws, tmp_pat
     assert config["DirectoryService"]["PasswordSecretArn"] == context["password"]
     assert_accounting_is_wired(aws)
     assert_monitoring_is_wired(aws)
+    assert_every_add_on_reaches_its_nodes(aws)
     assert_connect_needs_only_the_grant(aws, tmp_path)
     assert_status_follows_the_cluster(aws)
     assert_a_second_user_is_live(aws, context, deployed)

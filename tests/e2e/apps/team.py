@@ -1,4 +1,4 @@
-"""One cluster with all that a team needs: login nodes, users, a directory, SSH, accounting and monitoring."""
+"""One cluster with login nodes and every add-on."""
 
 from aws_cdk import App, Stack, Validations
 from aws_cdk import aws_iam as iam
@@ -6,14 +6,18 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 from cdk_nag import AwsSolutionsChecks
 
 from constructs_lib import (
+    AcceptanceTest,
     AccountingDatabase,
     CapacityReservation,
     ClusterDirectory,
     ClusterMonitoring,
     ClusterNetwork,
     ClusterUsers,
+    Containers,
+    GpuHealthCheck,
     LoginPool,
     LustreFileSystem,
+    SharedConda,
     SlurmAccounting,
     SlurmCluster,
     SlurmQueue,
@@ -56,8 +60,13 @@ ClusterDirectory(
     password=secretsmanager.Secret.from_secret_complete_arn(stack, "Password", app.node.get_context("password")),
     ca_certificate_path="/etc/ssl/corp.pem",
 )
-SshAccess(stack, "Ssh", cluster=cluster, host="team")
+ssh = SshAccess(stack, "Ssh", cluster=cluster, host="team")
+ssh.grant_ssh(iam.Role(stack, "Researcher", assumed_by=iam.AccountRootPrincipal()))
 cluster.grant_connect(iam.Role(stack, "Operator", assumed_by=iam.AccountRootPrincipal()))
 SlurmAccounting(stack, "Accounting", cluster=cluster, database=database)
 ClusterMonitoring(stack, "Monitoring", cluster=cluster)
+Containers(stack, "Containers", cluster=cluster)
+SharedConda(stack, "Conda", cluster=cluster, directory="/fsx/conda")
+GpuHealthCheck(stack, "Health", cluster=cluster)
+AcceptanceTest(stack, "Acceptance", cluster=cluster)
 app.synth()
