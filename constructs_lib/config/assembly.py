@@ -127,13 +127,18 @@ class Assembly:
         """
         path = Path(path)
         if not path.is_dir():
-            return cls([Stack(template=_template(path))])
+            return cls.of_template(path, content_of(path))
         if not (path / "manifest.json").is_file():
             raise AssemblyError(f"{path} has no manifest.json, so it is no cloud assembly. Make one with cdk synth.")
         try:
             return cls(list(_stacks(path, "")))
         except (AttributeError, KeyError, TypeError, RecursionError) as failure:
             raise AssemblyError(f"{path} is a damaged cloud assembly ({failure!r}). Run cdk synth again.") from None
+
+    @classmethod
+    def of_template(cls, file: Path, data: bytes) -> "Assembly":
+        """The same for a template that has been read already, as a pipe can be only once."""
+        return cls([Stack(template=_template(file, data))])
 
     def resources(self, *types: str) -> list[Resource]:
         """The resources of these types in every stack. Default: of all types."""
@@ -284,25 +289,32 @@ def _with_nested(stack: Stack, metadata: Mapping[str, Any], files: Mapping[str, 
                 yield from _with_nested(nested, metadata, files)
 
 
-def _text(file: Path) -> str:
+def content_of(file: Path) -> bytes:
+    """A file's bytes.
+
+    Raises:
+        AssemblyError: It cannot be opened.
+    """
     try:
-        return file.read_text(encoding="utf-8-sig")
+        return file.read_bytes()
     except OSError as failure:
         raise AssemblyError(f"Cannot read {file}: {failure.strerror}.") from None
-    except UnicodeDecodeError:
-        raise AssemblyError(f"{file} is not text in UTF-8.") from None
 
 
-def _json(file: Path) -> Any:
+def _json(file: Path, data: bytes | None = None) -> Any:
     try:
-        return json.loads(_text(file))
+        return json.loads(content_of(file) if data is None else data)
     except (ValueError, RecursionError) as failure:
         raise AssemblyError(f"{file} is not valid JSON: {failure}.") from None
 
 
-def _template(file: Path) -> dict[str, Any]:
-    text = _text(file)
-    template = _json(file) if text.lstrip().startswith("{") else _yaml(file, text)
+def _template(file: Path, data: bytes | None = None) -> dict[str, Any]:
+    data = content_of(file) if data is None else data
+    try:
+        text = data.decode(json.detect_encoding(data))  # PowerShell's > writes UTF-16.
+    except UnicodeDecodeError:
+        raise AssemblyError(f"{file} is not text in UTF-8 or UTF-16.") from None
+    template = _json(file, data) if text.lstrip().startswith("{") else _yaml(file, text)
     if not isinstance(template, dict) or not template.keys() & {*_SECTIONS, "AWSTemplateFormatVersion"}:
         raise AssemblyError(f"{file} is no CloudFormation template: it has no Resources.")
     for name in _SECTIONS:
@@ -333,5 +345,8 @@ def _yaml(file: Path, text: str) -> Any:
             raise AssemblyError(f"{file} has a YAML alias, which CloudFormation does not take. Write it out.")
         # Through JSON, so that dates and keys are text, as they are to CloudFormation.
         return json.loads(json.dumps(yaml.load(text, loader), default=str))
+    except yaml.MarkedYAMLError as failure:
+        line = failure.problem_mark.line + 1 if failure.problem_mark else 1
+        raise AssemblyError(f"{file}:{line}: This is neither JSON nor YAML: {failure.problem}.") from None
     except (yaml.YAMLError, ValueError, TypeError, RecursionError) as failure:
         raise AssemblyError(f"{file} is neither JSON nor YAML: {' '.join(str(failure).split())}") from None

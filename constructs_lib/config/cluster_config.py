@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from constructs_lib.config import rules
+from constructs_lib.config.files.limits import MOST_BYTES
 from constructs_lib.config.files.loading import Loaded, load
 from constructs_lib.config.files.placeholders import Variable, YamlFragment
 from constructs_lib.config.findings import Finding
@@ -45,7 +46,8 @@ class ClusterConfig:
         Raises:
             OSError: The file cannot be opened.
         """
-        return cls(str(path), load(Path(path), variables or {}))
+        with Path(path).open("rb") as stream:
+            return cls(str(path), load(stream.read(MOST_BYTES + 1), variables or {}))
 
     def line(self, finding: Finding) -> int | None:
         """The finding's line, or its section's if the key is missing. ``None`` for a list item that the file lacks."""

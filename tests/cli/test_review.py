@@ -1,6 +1,7 @@
 """`pcluster-cdk review` and `describe`, as a user calls them."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -73,6 +74,22 @@ def test_a_yaml_template_with_short_forms_equals_its_json(call):
     assert json.loads(call("review", text, as_json, "--json")[1])["changes"] == []
 
 
+@pytest.mark.parametrize("dump", [yaml.safe_dump, lambda template: json.dumps(template, indent=2)])
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-16", "\r\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
+def test_a_template_is_the_same_however_it_is_saved(call, dump, encoding, line_end):
+    saved = dump(stack(L=LUSTRE)).replace("\n", line_end).encode(encoding)
+    assert call("review", saved, stack(L=LUSTRE), "--fail-on", "live")[0] == 0
+
+
+@pytest.mark.parametrize("content", [changed(), stack(L=LUSTRE)])
+def test_an_input_may_be_a_pipe(call, content):
+    reading, writing = os.pipe()
+    with os.fdopen(reading):
+        with os.fdopen(writing, "w") as stream:
+            json.dump(content, stream)
+        assert call("review", f"/dev/fd/{reading}", content, "--fail-on", "live")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("bad", "words"),
     [
@@ -82,6 +99,7 @@ def test_a_yaml_template_with_short_forms_equals_its_json(call):
         (b"Image: [", "input1:1"),
         (b'{"Resources": {', "not valid JSON"),
         (b"Resources: \xff", "UTF-8"),
+        (b"Resources:\n\tA: 1", "input1:2"),
         (b"Resources: &a {}\nOutputs: *a", "alias"),
         ({"Resources": []}, "must map"),
         ({"Resources": {"A": {}}}, "needs a Type"),

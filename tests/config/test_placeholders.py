@@ -110,3 +110,9 @@ def test_a_file_that_needs_a_fragment_says_so_and_is_still_checked(read, variabl
     assert (fragment.line, key.line) == (29, 30)
     assert words in fragment.message
     assert "YamlFragment" in fragment.message
+
+
+def test_a_backslash_before_a_placeholder_never_swallows_it(read):
+    assert read("Region: 'a\\${X}'", {"X": "b"}).document == {"Region": "a\\b"}
+    (finding,) = read('Region: "a\\${X}"', {"X": "b"}).findings
+    assert (finding.rule, finding.line) == ("yaml", 1) and "backslash" in finding.message

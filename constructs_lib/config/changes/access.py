@@ -123,18 +123,35 @@ def _statement_grants(document: object) -> Iterator[Grant]:
 
 def _rows(path: str, olds: list[Grant], news: list[Grant]) -> Iterator[Change]:
     before, after = ({spelling(list(grant)): grant for grant in side} for side in (olds, news))
-    for text, grants in _sentences([grant for key, grant in after.items() if key not in before]):
+    gained = list(_sentences([grant for key, grant in after.items() if key not in before]))
+    lost = list(_sentences([grant for key, grant in before.items() if key not in after]))
+    for grant, terms, grants in gained:
+        was = next((old for old in lost if old[0] == grant), None)
+        if was and _has_condition([*grants, *was[2]]):
+            lost.remove(was)
+            reason = "IAM keeps this under other terms."
+            yield Change(path, Impact.LIVE, reason, _text(grant, was[1]), _text(grant, terms), topic="access")
+            continue
         reason = "Opens a port." if grants[0].verb == "port" else "IAM gains this."
-        if any(grant.relation == "in from" and grant.target in _EVERYONE for grant in grants):
+        if any(each.relation == "in from" and each.target in _EVERYONE for each in grants):
             reason = "**Opens a port to every address.** Narrow it unless that is meant."
-        yield Change(path, Impact.LIVE, reason, None, text, topic="access")
-    for text, grants in _sentences([grant for key, grant in before.items() if key not in after]):
+        yield Change(path, Impact.LIVE, reason, None, _text(grant, terms), topic="access")
+    for grant, terms, grants in lost:
         reason = "Closes a port." if grants[0].verb == "port" else "IAM loses this."
-        yield Change(path, Impact.LIVE, f"{reason} Check that nothing running needs it.", text, topic="access")
+        reason += " Check that nothing running needs it."
+        yield Change(path, Impact.LIVE, reason, _text(grant, terms), topic="access")
 
 
-def _sentences(grants: list[Grant]) -> Iterator[tuple[str, list[Grant]]]:
-    """Gathers the actions of each target, and then the targets that have the same actions."""
+def _has_condition(grants: list[Grant]) -> bool:
+    return any(at(grant.terms, "Condition") for grant in grants)
+
+
+def _text(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def _sentences(grants: list[Grant]) -> Iterator[tuple[str, str, list[Grant]]]:
+    """Gathers the actions of each target, and then the targets that have the same actions. The terms come apart."""
     by_target, by_actions = defaultdict(list), defaultdict(list)
     for grant in grants:
         by_target[spelling(list(grant._replace(what=None)))].append(grant)
@@ -143,4 +160,4 @@ def _sentences(grants: list[Grant]) -> Iterator[tuple[str, list[Grant]]]:
         by_actions[group[0].verb, actions, group[0].relation, readable(group[0].terms)].append(group[0])
     for (verb, actions, relation, terms), group in by_actions.items():
         targets = ", ".join(readable(grant.target) for grant in group)
-        yield " ".join(filter(None, [verb, actions, relation, targets, terms])), group
+        yield _text(verb, actions, relation, targets), terms, group

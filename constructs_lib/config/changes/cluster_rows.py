@@ -11,6 +11,7 @@ from constructs_lib.config.changes.model import Change, Impact, quoted, unjudged
 from constructs_lib.config.changes.values import as_list, at, same, spelling, whole
 from constructs_lib.config.versions import version_findings
 
+_IN_TWO_DEPLOYS = "remove the cluster in one deploy and add it in the next"
 _JUDGED_ELSEWHERE = {"ClusterName", "PclusterVersion", "ClusterConfiguration", "Fingerprints"}
 _OPTIONS = {
     "StopFleet": "Decides whether this deploy and later ones may stop the fleet.",
@@ -47,9 +48,15 @@ def cluster_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
             yield unjudged(new.path("(file)"), why)
 
 
-def added_cluster(new: Cluster) -> Iterator[Change]:
-    """The rows for a cluster that only the new side has."""
-    if new.properties.get("Adopt"):
+def added_cluster(new: Cluster, namesake: Cluster | None) -> Iterator[Change]:
+    """The rows for a cluster that only the new side has. ``namesake`` is an old one that still has its name."""
+    if namesake:
+        reason = (
+            "A new construct id or stack is a new cluster, and the old one still has the name, so the deploy will "
+            f"refuse it. Put it back. {home_fate(namesake)}"
+        )
+        yield Change(new.path(), Impact.RECREATE, reason, namesake.path(), new.path(), refused=True)
+    elif new.properties.get("Adopt"):
         why = "it adopts a cluster whose config is not in the input. Review that config against this template."
         yield unjudged(new.path(), why, None, new.name)
     else:
@@ -57,8 +64,8 @@ def added_cluster(new: Cluster) -> Iterator[Change]:
     yield from node_access_changes(Cluster({}, new.version), new)
 
 
-def removed_cluster(old: Cluster, *, is_kept: bool, namesake: Cluster | None) -> Iterator[Change]:
-    """The rows for a cluster that only the old side has. ``namesake`` is a new resource with the same cluster name."""
+def removed_cluster(old: Cluster, *, is_kept: bool) -> Iterator[Change]:
+    """The rows for a cluster that only the old side has."""
     if is_kept:
         reason = "The cluster is kept, and runs and bills on, but no stack manages it any more."
         yield Change(old.path(), Impact.LIVE, reason, old.name)
@@ -68,21 +75,16 @@ def removed_cluster(old: Cluster, *, is_kept: bool, namesake: Cluster | None) ->
         reason += " The deploy will refuse it: the cluster has deletion protection." * is_protected
         yield Change(old.path(), Impact.RECREATE, reason, old.name, refused=is_protected)
         yield from _own_storage(old, "Goes with the cluster that made it.")
-    if namesake and old.resource and namesake.resource and old.resource.stack.name == namesake.resource.stack.name:
-        reason = (
-            "A new construct id is a new cluster, and the old one still has the name, so the deploy will refuse it. "
-            f"Put the id back. {home_fate(old)}"
-        )
-        yield Change(namesake.path(), Impact.RECREATE, reason, old.path(), namesake.path(), refused=True)
 
 
 def _update(old: Cluster, new: Cluster) -> Iterator[Change]:
     rows = list(config_changes(old, new))
     yield from rows
     if old.resource and new.resource and old.version != new.version:
+        how = _IN_TWO_DEPLOYS if _is_downgrade(old, new) else "change `cluster_name` too"
         reason = (
             "Only the version that made a cluster can update it, so the deploy will refuse it. Put it back, or "
-            f"change `cluster_name` too. {home_fate(old, new)}"
+            f"{how}. {home_fate(old, new)}"
         )
         yield Change(new.path("PclusterVersion"), Impact.RECREATE, reason, old.version, new.version, refused=True)
     if rows and any(finding.level == "error" for finding in version_findings(old.version)):
@@ -104,15 +106,19 @@ def _replacement(old: Cluster, new: Cluster) -> Iterator[Change]:
         yield Change(new.path(*edit.keys), Impact.RECREATE, "The new cluster has it.", edit.old, edit.new)
 
 
+def _is_downgrade(old: Cluster, new: Cluster) -> bool:
+    before, after = ([whole(part) or 0 for part in side.version.split(".")] for side in (old, new))
+    return after < before
+
+
 def _refusals(old: Cluster, new: Cluster) -> Iterator[str]:
     """The handler's reasons not to replace a cluster."""
     if same(old.properties.get("DeletionProtection"), True):
         yield "Turn `deletion_protection` off in a deploy of its own first."
-    before, after = ([whole(part) or 0 for part in side.version.split(".")] for side in (old, new))
-    if after < before:
-        yield "An older pcluster cannot delete a newer cluster: remove it in one deploy and add it in the next."
+    if _is_downgrade(old, new):
+        yield f"An older pcluster cannot delete a newer cluster: {_IN_TWO_DEPLOYS}."
     if len({str(at(side.document, "Iam", "ResourcePrefix") or "").rpartition("/")[0] for side in (old, new)}) > 1:
-        yield "The path of `iam_resource_prefix` changes: remove the cluster in one deploy and add it in the next."
+        yield f"The path of `iam_resource_prefix` changes: {_IN_TWO_DEPLOYS}."
     if new.properties.get("StopFleet", "never") == "never":
         yield f"It may not stop the fleet. {ALLOW_STOP}"
     if not same(new.properties.get("AcceptHomeLoss"), True) and not any(map(is_home, old.mounts)):
@@ -134,7 +140,9 @@ def _property_changes(old: Cluster, new: Cluster) -> Iterator[Change]:
         before, after, path = old.properties.get(key), new.properties.get(key), new.path(key)
         if key in _JUDGED_ELSEWHERE or same(before, after):
             continue
-        if key in _OPTIONS:
+        if key == "LoginNodeScripts" and not new.pools:
+            yield Change(path, Impact.LIVE, "There is no login node to run them.", before, after, topic="support")
+        elif key in _OPTIONS:
             yield Change(path, Impact.LIVE, _OPTIONS[key], before, after)
         elif key in _PLUMBING:
             yield Change(path, Impact.LIVE, _PLUMBING[key], before, after, topic="support")

@@ -9,7 +9,7 @@ from constructs_lib.config.changes.edits import Edit, edits
 from constructs_lib.config.changes.model import Change, Impact, quoted, unjudged
 from constructs_lib.config.changes.policies import Needs, needs
 from constructs_lib.config.changes.resource_types import IMAGE, fate
-from constructs_lib.config.changes.values import at, entries, same
+from constructs_lib.config.changes.values import at, entries, same, whole
 from constructs_lib.config.wording import counted, listed
 
 ALLOW_STOP = 'Allow it with `stop_fleet="when-idle"` or `"always"`.'
@@ -62,6 +62,10 @@ def _row(edit: Edit, old: Cluster, new: Cluster) -> Change:
     row = Change(path, impact, reason, edit.old, edit.new, refused=refused, topic="access" if is_access else "main")
     if edit.policy == "IGNORED":
         return replace(row, impact=Impact.NONE, reason="It only decides how other changes are made.")
+    if edit.key == "DeletionPolicy" and impact == Impact.LIVE and edit.within("SharedStorage"):
+        return replace(
+            row, reason="Nothing happens now. It decides whether the data outlives the cluster or the mount."
+        )
     if edit.key == "SharedStorage" and edit.old and not external_id(edit.old):
         return _storage_removal(row, edit, new)
     created = [resource for resource in referred_to(edit.new) if resource in new.created]
@@ -109,12 +113,9 @@ def _stop_fleet(new: Cluster) -> tuple[str, bool]:
 
 def _compute_verdict(need: Needs, edit: Edit, old: Cluster, new: Cluster) -> tuple[Impact, str, bool]:
     if not need & (Needs.REPLACED_NODES | Needs.REMOVED_NODES | Needs.STOPPED_FLEET):
-        is_unmount = edit.key == "SharedStorage" and edit.new is None
-        return (
-            Impact.LIVE,
-            "Unmounted while jobs run; its data stays." if is_unmount else "Applied while jobs run.",
-            False,
-        )
+        if edit.key == "SharedStorage" and edit.new is None:
+            return Impact.LIVE, "Unmounted while jobs run, so first let those that use it end. Its data stays.", False
+        return Impact.LIVE, "Applied while jobs run.", False
     nodes = _nodes(edit, old)
     if Needs.REPLACED_NODES in need and new.strategy == "DRAIN":
         return Impact.DRAIN, f"The nodes of {nodes} are replaced as their jobs end.", False
@@ -130,7 +131,17 @@ def _compute_verdict(need: Needs, edit: Edit, old: Cluster, new: Cluster) -> tup
         how += f" Or use the update strategy `DRAIN`, which replaces the nodes of {nodes} as their jobs end."
     elif Needs.REMOVED_NODES in need:
         how += " Or use the update strategy `TERMINATE`, which ends only the jobs on the nodes that go."
-    return Impact.STOP, f"Needs the whole fleet stopped. {how}", refused
+    return Impact.STOP, f"Needs the whole fleet stopped. {how}{_way_without_a_stop(edit)}", refused
+
+
+def _way_without_a_stop(edit: Edit) -> str:
+    if not edit.within("SlurmQueues"):
+        return ""
+    if edit.key == "MinCount" and (whole(edit.new) or 0) > (whole(edit.old) or 0):
+        return " Raising `MaxCount` by as much in the same change needs no stop."
+    if edit.key in ("InstanceType", "Instances"):
+        return " A new compute resource or queue beside this one needs no stop."
+    return ""
 
 
 def _new_cluster(edit: Edit, old: Cluster, new: Cluster) -> str:

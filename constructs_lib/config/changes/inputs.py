@@ -1,5 +1,6 @@
 """Tells a cloud assembly from a template from a config file, and reads it."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError
+from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError, content_of
 from constructs_lib.config.changes.clusters import Cluster
 from constructs_lib.config.schema import schema_findings
 
@@ -16,9 +17,7 @@ if TYPE_CHECKING:
 
 Source = Assembly | Cluster
 # In JSON or YAML. No key of a pcluster config has either name.
-_TEMPLATE_KEY = re.compile(
-    rb"""(?:^(?:\xef\xbb\xbf)?|[{,])[ \t]*["']?(?:Resources|AWSTemplateFormatVersion)["']?\s*:""", re.M
-)
+_TEMPLATE_KEY = re.compile(r"""(?:^|[\r{,])[ \t]*["']?(?:Resources|AWSTemplateFormatVersion)["']?\s*:""", re.M)
 _CONFIG_KEYS = {"Image", "HeadNode", "Scheduling"}
 
 
@@ -29,18 +28,18 @@ def read(path: str | PathLike[str], version: str, variables: "Mapping[str, Varia
         AssemblyError: It cannot be read, or is none of the three.
     """
     path = Path(path)
-    try:
-        if path.is_dir() or _TEMPLATE_KEY.search(path.read_bytes()):
-            return Assembly.read(path)
-        return _config(path, version, variables or {})
-    except OSError as failure:
-        raise AssemblyError(f"Cannot read {path}: {failure.strerror}.") from None
+    if path.is_dir():
+        return Assembly.read(path)
+    data = content_of(path)
+    if _TEMPLATE_KEY.search(data.decode(json.detect_encoding(data), errors="replace")):
+        return Assembly.of_template(path, data)
+    return _config(path, data, version, variables or {})
 
 
-def _config(path: Path, version: str, variables: "Mapping[str, Variable]") -> Cluster:
+def _config(path: Path, data: bytes, version: str, variables: "Mapping[str, Variable]") -> Cluster:
     from constructs_lib.config.files.loading import load  # An assembly has no need of a YAML parser.
 
-    loaded = load(path, variables)
+    loaded = load(data, variables)
     # An unfilled placeholder is compared as the text that it is.
     errors = [finding for finding in loaded.findings if finding.level == "error" and finding.rule != "placeholder"]
     if loaded.document is None:

@@ -86,6 +86,8 @@ def _subnets(edit: Edit, old: Cluster, new: Cluster) -> Needs:
 
 
 def _storage(edit: Edit, old: Cluster, _: Cluster) -> Needs:
+    if at(old.document, "Scheduling", "Scheduler") == "awsbatch":
+        return Needs.NEW_CLUSTER
     if not edit.is_item:
         # pcluster's check of a changed MountDir raises an error while any node runs, whatever the strategy.
         return Needs.STOPPED_FLEET | _login(old.pools)
@@ -110,6 +112,12 @@ def _chef_attributes(edit: Edit, *_: Cluster) -> Needs:
     return Needs.NOTHING if changed <= _CHANGEABLE_CHEF_ATTRIBUTES else Needs.NEW_CLUSTER
 
 
+def _most_vcpus(edit: Edit, *_: Cluster) -> Needs:
+    """AWS Batch's maximum may not fall below what runs, which the old one bounds."""
+    before, after = whole(edit.old, 10), whole(edit.new)
+    return Needs.NOTHING if before and after and after >= before else Needs.UNKNOWN | Needs.STOPPED_FLEET
+
+
 def _unless_isolated_region(_: Edit, old: Cluster, __: Cluster) -> Needs:
     region = old.resource.stack.environment.rpartition("/")[2] if old.resource else at(old.document, "Region")
     return Needs.NEW_CLUSTER if str(region).startswith("us-iso") else Needs.NOTHING
@@ -127,6 +135,7 @@ POLICIES: dict[str, Needs | Callable[[Edit, Cluster, Cluster], Needs]] = {
     "MANAGED_PLACEMENT_GROUP": _placement_group,
     "MANAGED_FSX": _subnets,
     "SHARED_STORAGE_UPDATE_POLICY": _storage,
+    "AWSBATCH_CE_MAX_RESIZE": _most_vcpus,
     "COMPUTE_FLEET_STOP": Needs.STOPPED_FLEET,
     "COMPUTE_FLEET_STOP_ON_REMOVE": lambda edit, *_: Needs.NOTHING if _is_addition(edit) else Needs.STOPPED_FLEET,
     "COMPUTE_AND_LOGIN_NODES_STOP": lambda _, old, __: Needs.STOPPED_FLEET | _login(old.pools),

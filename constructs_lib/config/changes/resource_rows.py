@@ -1,27 +1,36 @@
 """Says what happens to each resource other than a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from constructs_lib.config.assembly import CLUSTER_TYPE, NESTED_STACK_TYPE, Resource, referred_to
-from constructs_lib.config.changes import access
+from constructs_lib.config.changes import access, in_place
 from constructs_lib.config.changes import resource_types as types
 from constructs_lib.config.changes.clusters import Cluster
 from constructs_lib.config.changes.matching import Comparison, Update
 from constructs_lib.config.changes.model import Change, Impact, Topic, quoted, unjudged
-from constructs_lib.config.changes.values import Difference, at, differences, same, whole
-from constructs_lib.config.wording import counted, listed
+from constructs_lib.config.changes.values import Difference, at, differences, same
+from constructs_lib.config.wording import listed
 
 _BUILD = "A new image is built, which the deploy waits for."
 _UNKNOWN_TYPE = "what {} does, and whether its attributes change, is not known."
 
 
 class ResourceRows:
-    """The rows of one comparison. ``clusters`` gives each cluster resource of either side as a ``Cluster``."""
+    """The rows of one comparison.
 
-    def __init__(self, comparison: Comparison, clusters: dict[Resource, Cluster]) -> None:
+    Args:
+        comparison: The two sides.
+        clusters: Each cluster resource of either side as a ``Cluster``.
+        refusing: The cluster resources whose update the deploy will refuse.
+    """
+
+    def __init__(
+        self, comparison: Comparison, clusters: dict[Resource, Cluster], refusing: Collection[Resource]
+    ) -> None:
         self._comparison = comparison
         self._clusters = clusters
+        self._refusing = refusing
 
     def __iter__(self) -> Iterator[Change]:
         comparison = self._comparison
@@ -100,7 +109,7 @@ class ResourceRows:
             why = "CloudFormation may replace it for this. A change set tells."
             yield _doubt(row, f"{why} If it does: {_loss(kind, policy)}" if kind else why)
         elif kind:
-            yield from (self._in_place(update, difference) for difference in update.differences)
+            yield from self._in_place(update)
         elif rest := [each for each in update.differences if not access.covers(resource, each.keys[0])]:
             yield replace(_row(resource, rest, "Updated in place."), topic="support")
 
@@ -108,7 +117,14 @@ class ResourceRows:
         resource = update.new
         row = _row(resource, update.replacing, "Replaced.")
         if kind:
-            return replace(row, impact=Impact.DESTROY, reason=f"This replaces the {kind}. {_loss(kind, policy)}")
+            reason = f"This replaces the {kind}. {_loss(kind, policy)}"
+            return replace(row, impact=Impact.DESTROY, reason=reason + self._despite_refusal(resource))
+        if resource.type == "AWS::EC2::Subnet" and self._keeps_its_block(update):
+            reason = (
+                "The new subnet is made while the old one has its addresses, so the deploy will fail. Put it back; "
+                "a `ClusterNetwork` can take another zone after its own."
+            )
+            return replace(row, reason=reason, refused=True)
         if resource.type == types.IMAGE:
             return replace(row, reason=self._build(resource))
         if resource.type in types.HIDDEN_DEPENDANTS and policy != "Retain":
@@ -137,23 +153,37 @@ class ResourceRows:
             reason += " Its parent is looked up anew, which decides its kernel, driver and CUDA."
         return reason
 
-    def _in_place(self, update: Update, difference: Difference) -> Change:
-        row = _row(update.new, [difference], "Changed in place.")
-        key, old, new = difference.keys[0], whole(difference.old), whole(difference.new)
-        is_reservation = types.valuable(update.old) == "reservation"
-        if is_reservation and key == "EndDate" and difference.new and str(difference.new) < str(difference.old or "~"):
-            return replace(row, impact=Impact.DESTROY, reason="The reserved nodes are released at this time.")
-        if key not in ("InstanceCount", "TotalTargetCapacity", "StorageCapacity", "AllocatedStorage", "Size"):
-            return row
-        if old is None or new is None:
-            return _doubt(replace(row, impact=Impact.DESTROY), "only the deploy knows whether it shrinks.")
-        if new >= old:
-            return row
-        if is_reservation:
-            reason = f"Releases {counted(old - new, 'reserved node')}, which may not be available again."
-            return replace(row, impact=Impact.DESTROY, reason=reason + self._shrinking_queues(update))
-        reason = "Storage cannot shrink, so the deploy will refuse it. Copy the data to a new one; the old one is kept."
-        return replace(row, impact=Impact.DESTROY, reason=reason, refused=True)
+    def _keeps_its_block(self, subnet: Update) -> bool:
+        changed = {difference.keys[0] for difference in subnet.differences}
+        return "CidrBlock" in self._comparison.after(subnet.new) and not changed & {"CidrBlock", "VpcId"}
+
+    def _in_place(self, update: Update) -> Iterator[Change]:
+        resource, is_reservation = update.new, types.valuable(update.old) == "reservation"
+        if resource.type == types.FSX:
+            before, after = self._comparison.before(update.old), self._comparison.after(resource)
+            verdicts = list(in_place.of_fsx(update.differences, before, after))
+        else:
+            judge = in_place.of_reservation if is_reservation else in_place.of_storage
+            verdicts = [(difference, judge(difference)) for difference in update.differences]
+        for difference, (reason, impact, refused, judged) in verdicts:
+            row = replace(_row(resource, [difference], reason, impact), refused=refused)
+            if not judged:
+                row = _doubt(row, reason)
+            elif is_reservation and impact == Impact.DESTROY and difference.keys[0] != "EndDate":
+                row = replace(row, reason=reason + self._shrinking_queues(update) + self._despite_refusal(resource))
+            yield row
+
+    def _despite_refusal(self, resource: Resource) -> str:
+        """A refusal rolls back only the cluster's own stack."""
+        users = [
+            cluster
+            for cluster in self._refusing
+            if cluster.stack is not resource.stack and resource in referred_to(self._clusters[cluster].document)
+        ]
+        if not users or types.valuable(resource) != "reservation":
+            return ""
+        names = listed((quoted(cluster.label) for cluster in users), "and")
+        return f" **Its stack goes first, so this happens although the change to {names} is refused.** Mend that first."
 
     def _shrinking_queues(self, reservation: Update) -> str:
         def counts(resource: Resource) -> dict[tuple[str, str], int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from constructs_lib.config.assembly import CLUSTER_TYPE, Assembly, AssemblyError, Resource
 from constructs_lib.config.changes import idle
@@ -81,22 +82,34 @@ class _Assemblies:
 
     def review(self) -> Review:
         comparison = self._comparison
-        changes = [*self._cluster_changes(), *ResourceRows(comparison, self._clusters), *stack_changes(comparison)]
+        of_clusters = {resource: list(self._cluster_changes(resource)) for resource in self._clusters}
+        refusing = [resource for resource, rows in of_clusters.items() if any(row.refused for row in rows)]
+        changes = chain(
+            *of_clusters.values(), ResourceRows(comparison, self._clusters, refusing), stack_changes(comparison)
+        )
         after = [*self._amounts(self._news), *self._kept_amounts()]
         return _sorted(changes, idle.changed(self._amounts(self._olds), after))
 
-    def _cluster_changes(self) -> Iterator[Change]:
-        comparison, clusters = self._comparison, self._clusters
-        added = [clusters[resource] for resource in comparison.added if resource in clusters]
-        for resource, cluster in clusters.items():
-            if resource in comparison.updates:
-                yield from cluster_changes(clusters[comparison.updates[resource].old], cluster)
-            elif resource in comparison.added:
-                yield from added_cluster(cluster)
-            elif resource in comparison.removed:
-                namesake = next((other for other in added if same(other.name, cluster.name)), None)
-                is_kept = policy_of(resource, "DeletionPolicy") == "Retain"
-                yield from removed_cluster(cluster, is_kept=is_kept, namesake=namesake)
+    def _cluster_changes(self, resource: Resource) -> Iterator[Change]:
+        comparison, clusters, cluster = self._comparison, self._clusters, self._clusters[resource]
+        if resource in comparison.updates:
+            yield from cluster_changes(clusters[comparison.updates[resource].old], cluster)
+        elif resource in comparison.added:
+            yield from added_cluster(cluster, self._holder_of_name(resource))
+        elif resource in comparison.removed:
+            yield from removed_cluster(cluster, is_kept=policy_of(resource, "DeletionPolicy") == "Retain")
+
+    def _holder_of_name(self, added: Resource) -> Cluster | None:
+        """The removed cluster that still has the added one's name when that is created."""
+        name = self._clusters[added].name
+        for old in self._comparison.removed:
+            # One that leaves another stack of the app may be gone by then.
+            stack = self._comparison.stacks.get(old.stack)
+            is_left_running = stack is None and old.stack.environment == added.stack.environment
+            is_namesake = old in self._clusters and same(self._clusters[old].name, name)
+            if is_namesake and (stack is added.stack or is_left_running):
+                return self._clusters[old]
+        return None
 
     def _amounts(self, resources: Iterable[Resource]) -> idle.Amounts:
         properties = self._olds | self._news

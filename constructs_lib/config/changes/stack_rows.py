@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from constructs_lib.config.assembly import Stack
+from constructs_lib.config.assembly import Resource, Stack
+from constructs_lib.config.changes import resource_types
 from constructs_lib.config.changes.matching import Comparison
 from constructs_lib.config.changes.model import Change, Impact, quoted, unjudged
-from constructs_lib.config.changes.values import at, same
+from constructs_lib.config.changes.values import as_list, at, same
 from constructs_lib.config.wording import listed
 
 _CDKS_OWN = ("BootstrapVersion", "CDKMetadataAvailable")
 # What CDK calls the outputs behind a weak reference.
 _WEAK_OUTPUT = "PublishOutput"
+_READERS = {"Conditions": "Fn::If", "Mappings": "Fn::FindInMap", "Parameters": "Ref"}
 _SETTINGS = {
     "tags": "CloudFormation passes a stack's tags on to its resources.",
     "terminationProtection": "Decides whether the stack can be deleted.",
@@ -56,10 +58,20 @@ def _inputs(old: Stack, new: Stack) -> Iterator[Change]:
         for name, before in entries.items() if isinstance(entries, dict) else ():
             after = at(new.template, section, name)
             if name not in _CDKS_OWN and after is not None and not same(before, after):
-                yield unjudged(_path(new, section, name), "whatever uses it may change too.", before, after)
+                at_risk = [quoted(it.label) for it in new.resources.values() if _may_be_replaced(it, section, name)]
+                why = f"it may replace {listed(at_risk, 'and')}." if at_risk else "whatever uses it may change too."
+                impact = Impact.DESTROY if at_risk else Impact.LIVE
+                yield unjudged(_path(new, section, name), why, before, after, impact)
     before, after = old.template.get("Transform"), new.template.get("Transform")
     if not same(before, after):
         yield unjudged(_path(new, "Transform"), "a macro can rewrite the whole template.", before, after)
+
+
+def _may_be_replaced(resource: Resource, section: str, name: str) -> bool:
+    """Whether it holds data or capacity, and a property that replaces it uses this entry of the template."""
+    paths = resource_types.replacing(resource.type) if resource_types.valuable(resource) else None
+    values = [at(resource.entry, "Properties", *path.split("/")) for path in (paths.always if paths else ())]
+    return _calls(values, _READERS[section], name)
 
 
 def _outputs(comparison: Comparison, old: Stack, new: Stack) -> Iterator[Change]:
@@ -70,7 +82,8 @@ def _outputs(comparison: Comparison, old: Stack, new: Stack) -> Iterator[Change]
         after = comparison.new.resolve(new, at(news, name, "Value"), comparison.renewed)
         if same(before, after) and same(export, at(news, name, "Export", "Name")):
             continue
-        users = [quoted(it.label) for it in comparison.old.stacks if export and _imports(it.template, export)]
+        importers = (it for it in comparison.old.stacks if export and _calls(it.template, "Fn::ImportValue", export))
+        users = [quoted(it.label) for it in importers]
         if users and before is not None and _export_breaks(comparison, new, export, before):
             reason = (
                 f"It is imported by {listed(users, 'and')}, so CloudFormation will refuse to change or remove it. "
@@ -88,7 +101,8 @@ def _export_breaks(comparison: Comparison, stack: Stack, export: object, before:
     return not source or not same(before, comparison.new.resolve(source[0], source[1].get("Value"), comparison.renewed))
 
 
-def _imports(value: Any, name: object) -> bool:
+def _calls(value: Any, function: str, name: object) -> bool:
+    """Whether the function is called anywhere in the value, with the name as its first argument."""
     if isinstance(value, dict):
-        return value.get("Fn::ImportValue") == name or _imports(list(value.values()), name)
-    return isinstance(value, list) and any(_imports(item, name) for item in value)
+        return as_list(value.get(function))[:1] == [name] or _calls(list(value.values()), function, name)
+    return isinstance(value, list) and any(_calls(item, function, name) for item in value)

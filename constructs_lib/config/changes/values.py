@@ -33,8 +33,8 @@ def as_list(value: object) -> list[Any]:
 def whole(value: object, default: int | None = None) -> int | None:
     """A whole number, however it is spelt. ``default`` if there is no value; ``None`` if it is no number."""
     try:
-        return default if value is None else int(str(value))
-    except ValueError:
+        return default if value is None else int(_as_text(value))
+    except (TypeError, ValueError):
         return None
 
 

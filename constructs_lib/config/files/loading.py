@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from constructs_lib.config import schema
@@ -11,7 +10,7 @@ from constructs_lib.config.files.filling import Filler
 from constructs_lib.config.files.limits import MOST_VALUES, UnreadableError
 from constructs_lib.config.files.placeholders import Placeholders, Variable, before_comment
 from constructs_lib.config.files.syntax import Tree, parse
-from constructs_lib.config.files.text import read_text
+from constructs_lib.config.files.text import decoded
 from constructs_lib.config.findings import Finding, KeyPath
 from constructs_lib.config.versions import NEWEST_VERSION
 from constructs_lib.config.wording import shown
@@ -34,11 +33,11 @@ class Loaded:
     findings: list[Finding] = field(default_factory=list)
 
 
-def load(file: Path, variables: Mapping[str, Variable]) -> Loaded:
-    """Raises only ``OSError``, for a file that cannot be opened."""
+def load(data: bytes, variables: Mapping[str, Variable]) -> Loaded:
+    """What a file with this content holds. It never raises."""
     loaded = Loaded()
     try:
-        _Loader(read_text(file), variables, loaded).run()
+        _Loader(decoded(data), variables, loaded).run()
     except UnreadableError as refusal:
         loaded.findings.append(refusal.finding)
     loaded.findings = sorted(dict.fromkeys(loaded.findings), key=lambda finding: finding.line or 0)
@@ -55,7 +54,7 @@ class _Loader:
     def __init__(self, text: str, variables: Mapping[str, Variable], loaded: Loaded) -> None:
         self._variables = variables
         self._loaded = loaded
-        self._placeholders = Placeholders(text, variables)
+        self._placeholders = Placeholders(variables)
         self._source, self._used = self._placeholders.with_fragments(text)
 
     def run(self) -> None:

@@ -1,6 +1,6 @@
 """Finds placeholders, and swaps each for a plain word so that the file parses before any value is put in."""
 
-import hashlib
+import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,15 +52,15 @@ def before_comment(line: str) -> str:
 class Placeholders:
     """The placeholders of one text, given the variables that may fill them."""
 
-    def __init__(self, text: str, variables: Mapping[str, Variable]) -> None:
+    def __init__(self, variables: Mapping[str, Variable]) -> None:
         self._variables = variables
         words = [
             rf"{'(?<![A-Za-z0-9_])' * name[0].isalnum()}{re.escape(name)}{'(?![A-Za-z0-9_])' * name[-1].isalnum()}"
             for name in sorted(filter(None, variables), key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join([*_SPELLINGS, f"(?P<word>{'|'.join(words) or '(?!)'})"]))
-        # A text cannot hold its own hash, so nothing in the file can pass for a marker.
-        self._prefix = "x" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+        # Random, so that nothing in the file can pass for a marker. After a backslash, q is no escape of YAML's.
+        self._prefix = "q" + os.urandom(6).hex()
         self._marker = re.compile(rf"{self._prefix}([0-9]+)x")
         self._numbers: dict[str, int] = {}
         self._found: list[Placeholder] = []

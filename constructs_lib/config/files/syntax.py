@@ -1,6 +1,7 @@
 """Parses YAML into nodes, with the parser that pcluster uses. Nothing is constructed here, so nothing can run."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,6 +86,9 @@ def _explained(failure: yaml.MarkedYAMLError, text: str) -> UnreadableError:
             return UnreadableError("yaml", message, text.count("\n", 0, found.start()) + 1)
     if text.startswith("```", index):
         return UnreadableError("yaml", "This line is a Markdown fence. Remove it.", line)
-    problem = ", ".join(part for part in (failure.context, failure.problem) if part)[:300]
+    if "unknown escape" in (failure.problem or ""):
+        message = "In double quotes a backslash starts an escape, and this is none. Double it, or use single quotes."
+        return UnreadableError("yaml", message, line)
+    problem = textwrap.shorten(", ".join(part for part in (failure.context, failure.problem) if part), 300)
     fix = "Check the indentation, and quote any value with a colon or a bracket in it."
     return UnreadableError("yaml", f"This is not valid YAML: {problem}. {fix}", line)

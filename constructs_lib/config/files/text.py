@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 from constructs_lib.config.files.limits import MOST_BYTES, UnreadableError
 
@@ -12,10 +11,8 @@ _VERSION_2_SECTION = re.compile(r"^\[(global|aws|(cluster|vpc) [\w.-]+)\]", re.M
 _JSON_START = re.compile(r'\s*\{\s*"')
 
 
-def read_text(file: Path) -> str:
-    """The text, with ``\\n`` for line ends. Raises ``OSError`` for a file that cannot be opened."""
-    with file.open("rb") as stream:
-        data = stream.read(MOST_BYTES + 1)
+def decoded(data: bytes) -> str:
+    """The text, with ``\\n`` for line ends."""
     if len(data) > MOST_BYTES:
         message = f"The file is over {MOST_BYTES // 1024} KiB, far more than any cluster needs. Is it the right one?"
         raise UnreadableError("too-large", message, 1)

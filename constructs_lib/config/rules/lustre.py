@@ -40,7 +40,8 @@ def _size_problem(kind: str, size: object, step: int, small_sizes: tuple[int, ..
     return f"{given} is not a size that FSx for Lustre offers for {kind}. Use {listed(nearest)}."
 
 
-def _capacity_problem(deployment_type: str, size: object, throughput: object, *, hdd: bool = False) -> str | None:
+def capacity_problem(deployment_type: str, size: object, throughput: object, *, hdd: bool = False) -> str | None:
+    """Why FSx does not offer this size, with the nearest that it does. Default: on SSD."""
     if hdd:
         step = _HDD_STEPS.get(throughput)
         return _size_problem(f"HDD at {throughput} MB/s per TiB", size, step, ()) if step else None
@@ -62,6 +63,14 @@ def _throughput_problem(deployment_type: str, throughput: object, *, hdd: bool =
     return f"{given} is not a throughput that FSx for Lustre offers for {kind}. Use {listed(offered)}."
 
 
+def automatic_metadata_iops(size_gib: float) -> int:
+    """What FSx provisions by itself for a size, which is also the least that it takes."""
+    for largest, iops in ((1200, 1500), (2400, 3000), (9600, 6000), (45_600, 12_000)):
+        if size_gib <= largest:
+            return iops
+    return int(min(size_gib // 24_000 * 12_000, 192_000))
+
+
 def lustre_findings(
     *, deployment_type: str, storage_capacity_gib: float, per_unit_storage_throughput: float | None, path: KeyPath = ()
 ) -> list[Finding]:
@@ -69,7 +78,7 @@ def lustre_findings(
     if is_unknown(deployment_type):
         return []
     problems = {
-        "lustre-capacity": _capacity_problem(deployment_type, storage_capacity_gib, per_unit_storage_throughput),
+        "lustre-capacity": capacity_problem(deployment_type, storage_capacity_gib, per_unit_storage_throughput),
         "lustre-throughput": _throughput_problem(deployment_type, per_unit_storage_throughput),
     }
     return [error(rule_id, message, path) for rule_id, message in problems.items() if message]
@@ -99,7 +108,7 @@ def _capacity(cluster: Cluster) -> Problems:
         size = setting.number()
         if setting.absent:
             yield setting, f"There is no size for {label}. Set FsxLustreSettings.StorageCapacity, or a FileSystemId."
-        elif size is not None and (problem := _capacity_problem(deployment_type, size, throughput, hdd=hdd)):
+        elif size is not None and (problem := capacity_problem(deployment_type, size, throughput, hdd=hdd)):
             yield setting, f"In {label}, {problem}"
 
 

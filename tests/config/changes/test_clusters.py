@@ -16,8 +16,8 @@ from constructs_lib.config.changes.policies import POLICIES
 from constructs_lib.config.changes.review import review
 from constructs_lib.config.versions import KNOWN_VERSIONS
 from constructs_lib.handlers.cluster import request
-from tests.config.changes.templates import cluster, reviewed, row
-from tests.config.documents import REMOVED, changed
+from tests.config.changes.templates import assembly, cluster, reviewed, row, stack
+from tests.config.documents import REMOVED, WITH_BATCH, changed
 from tests.config.mutants import mutants
 
 TRAIN = "Scheduling.SlurmQueues.0"
@@ -26,6 +26,7 @@ STRATEGY = "Scheduling.SlurmSettings.QueueUpdateStrategy"
 AMI = {f"{TRAIN}.Image.CustomAmi": "ami-2"}
 HOME = {"SharedStorage": changed()["SharedStorage"][3:]}
 OWN_EFS = {"SharedStorage": [{"Name": "apps", "MountDir": "/apps", "StorageType": "Efs"}]}
+KEEP_EFS = {"SharedStorage.0.EfsSettings.DeletionPolicy": "Retain"}
 POOL = {"LoginNodes": changed()["LoginNodes"]}
 OTHER_POOL = POOL | {"LoginNodes.Pools.0.InstanceType": "m6i.large"}
 NEW_NAME = {"ClusterName": "d", "StopFleet": "always"}
@@ -47,6 +48,12 @@ def of_files(old, new, version="3.16.1"):
         (cluster(), cluster(AMI | {STRATEGY: "TERMINATE"}), "stop", False, "ends the jobs"),
         (cluster(), cluster(AMI | {STRATEGY: REMOVED}), "stop", True, "`DRAIN`"),
         (cluster(), cluster({MIN: 2}), "stop", True, "may not stop it"),
+        (cluster({MIN: 1}), cluster({MIN: 2}), "stop", True, "Raising `MaxCount` by as much"),
+        (cluster({MIN: 1}), cluster({MIN: 2, MAX: 5}), "live", False, "while jobs run"),
+        (cluster(), cluster({f"{TRAIN}.ComputeResources.0.InstanceType": "a.b"}), "stop", True, "new compute resource"),
+        (cluster(), cluster(PclusterVersion="3.15.1"), "recreate", True, "remove the cluster in one deploy"),
+        (cluster(), cluster(LoginNodeScripts=["a"]), "live", False, "no login node"),
+        (cluster(POOL), cluster(POOL, LoginNodeScripts=["a"]), "live", False, "run their scripts again"),
         (cluster(), cluster({MIN: 2}, StopFleet="when-idle"), "stop", False, "refuses if a job is running"),
         (cluster(), cluster({MIN: 2}, StopFleet="always"), "stop", False, "ends every running job"),
         (cluster(POOL), cluster(OTHER_POOL), "stop", True, "may not stop them"),
@@ -62,6 +69,7 @@ def of_files(old, new, version="3.16.1"):
         (cluster(HOME), cluster(HOME, **NEW_NAME), "recreate", False, "`/home` is kept"),
         (cluster(HOME), cluster(HOME, **NEW_NAME, PclusterVersion="3.15.1"), "recreate", True, "older pcluster"),
         (cluster(HOME, DeletionProtection=True), cluster(HOME, **NEW_NAME), "recreate", True, "deletion_protection"),
+        (cluster(OWN_EFS), cluster(OWN_EFS | KEEP_EFS), "live", False, "whether the data outlives"),
         (cluster(OWN_EFS), cluster(), "destroy", False, "deleted with its data"),
         (cluster(OWN_EFS), cluster(OWN_EFS, **NEW_NAME), "destroy", False, "does not get its data"),
         (cluster(), cluster({STRATEGY: "TERMINATE"}), "none", False, "how other changes are made"),
@@ -80,9 +88,22 @@ def test_the_policies_are_those_of_the_clusters_own_version(version, impact):
 
 
 @pytest.mark.parametrize("version", KNOWN_VERSIONS)
-def test_every_policy_of_a_slurm_cluster_is_known(version):
-    used = {field.get("x-update-policy") for keys, field in schema.fields(version) if "AwsBatchQueues" not in keys}
+def test_every_policy_is_known(version):
+    used = {field.get("x-update-policy") for _, field in schema.fields(version)}
     assert used - {None} <= POLICIES.keys()
+
+
+@pytest.mark.parametrize(
+    ("changes", "impact", "judged"),
+    [
+        ({"Scheduling.AwsBatchQueues.0.ComputeResources.0.MaxvCpus": 16}, Impact.LIVE, True),
+        ({"Scheduling.AwsBatchQueues.0.ComputeResources.0.MaxvCpus": 4}, Impact.STOP, False),
+        (OWN_EFS, Impact.RECREATE, True),
+    ],
+)
+def test_aws_batch_has_policies_of_its_own(changes, impact, judged):
+    (change,) = of_files(changed(base=WITH_BATCH), changed(changes, WITH_BATCH), "3.15.1").changes
+    assert (change.impact, change.judged) == (impact, judged)
 
 
 @pytest.mark.parametrize(("count", "impact"), [(1, Impact.STOP), (0, Impact.LIVE)])
@@ -139,6 +160,13 @@ def test_a_lone_template_admits_that_another_stacks_image_has_changed():
 def test_a_new_construct_id_is_a_new_cluster_under_a_taken_name():
     worst = reviewed({"C": cluster()}, {"D": cluster()}).changes[0]
     assert (worst.impact, worst.refused) == (Impact.RECREATE, True)
+
+
+def test_a_renamed_stack_leaves_the_name_taken_but_a_stack_that_stays_gives_it_up():
+    old = assembly(A=stack(C=cluster()))
+    renamed, moved = assembly(B=stack(C=cluster())), assembly(A=stack(), B=stack(C=cluster()))
+    assert [change.path for change in review(old, renamed).changes if change.refused] == ["B/C"]
+    assert not any(change.refused for change in review(old, moved).changes)
 
 
 def test_static_nodes_and_kept_storage_bill_while_idle():

@@ -39,7 +39,8 @@ def lustre(**settings):
         (AURORA, edited(AURORA, BackupRetentionPeriod=7), "live", "in place"),
         (AURORA, None, "destroy", "snapshot"),
         (WRITER, None, "live", "Cannot be judged"),
-        (GPUS, edited(GPUS, InstanceCount=6), "live", "in place"),
+        (GPUS, edited(GPUS, InstanceCount=6), "live", "Reserves 2 more nodes in place"),
+        (edited(GPUS, InstanceCount=4.0), edited(GPUS, InstanceCount="6"), "live", "Reserves 2"),
         (GPUS, edited(GPUS, InstanceCount=3), "destroy", "Releases 1 reserved node,"),
         (GPUS, edited(GPUS, InstanceCount={"Ref": "Count"}), "destroy", "Cannot be judged"),
         (GPUS, edited(GPUS, EndDate="2030-01-01T00:00:00Z"), "destroy", "released at this time"),
@@ -78,6 +79,28 @@ def test_shrinking_a_reservation_with_its_queue_takes_two_deploys(queue_size, ta
 
     reason = row(reviewed(side(6, 4), side(4, queue_size)), "InstanceCount").reason
     assert ("shrinks `train`, which takes two deploys" in reason) == takes_two
+
+
+@pytest.mark.parametrize(("stop_fleet", "is_refused"), [("never", True), ("always", False)])
+def test_a_reservation_says_when_it_goes_although_the_cluster_refuses(stop_fleet, is_refused):
+    def side(instance_type):
+        gpus = {"Fn::GetStackOutput": {"StackName": "Capacity", "OutputName": "Id"}}
+        queue = {f"{TRAIN}.CapacityReservationTarget.CapacityReservationId": gpus}
+        queue[f"{TRAIN}.ComputeResources.0.InstanceType"] = instance_type
+        return assembly(
+            Capacity=stack({"Id": {"Value": {"Ref": "Gpus"}}}, Gpus=edited(GPUS, InstanceType=instance_type)),
+            Cluster=stack(C=cluster(queue, StopFleet=stop_fleet)),
+        )
+
+    reason = row(review(side("p5.48xlarge"), side("p5e.48xlarge")), "Capacity/Gpus").reason
+    assert ("although the change to `Cluster/C` is refused" in reason) == is_refused
+
+
+@pytest.mark.parametrize(("block", "refused"), [("10.0.0.0/20", True), ("10.0.16.0/20", False)])
+def test_a_subnet_cannot_be_replaced_by_one_with_its_addresses(block, refused):
+    old = resource("EC2::Subnet", CidrBlock="10.0.0.0/20", AvailabilityZone="us-east-1a")
+    (change,) = reviewed({"N": old}, {"N": edited(old, CidrBlock=block, AvailabilityZone="us-east-1b")}).changes
+    assert change.refused == refused
 
 
 def test_a_replaced_subnet_is_followed_into_another_stack():
@@ -142,6 +165,15 @@ def test_iam_shows_only_what_is_gained_and_lost():
     ]
 
 
+def test_a_grant_whose_condition_changes_is_one_row():
+    def side(**terms):
+        statement = {"Effect": "Allow", "Action": "a:B", "Resource": "*", **terms}
+        return {"P": resource("IAM::Policy", PolicyDocument={"Statement": [statement]})}
+
+    (change,) = reviewed(side(Condition={"Bool": {"k": True}}), side()).changes
+    assert (change.old, change.new) == ("Allow a:B on * {Condition: {Bool: {k: true}}}", "Allow a:B on *")
+
+
 def test_a_port_is_shown_whether_its_rule_is_inline_or_a_resource():
     ssh = {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "CidrIp": "0.0.0.0/0"}
     inline = reviewed(
@@ -159,9 +191,19 @@ def test_a_removed_rule_closes_its_port_unless_it_is_kept(entry, words):
     assert change.reason.startswith(words)
 
 
-def test_a_parameters_default_cannot_be_judged():
-    old, new = (assembly(S=stack(L=LUSTRE) | {"Parameters": {"Subnet": {"Default": value}}}) for value in "ab")
-    assert [change.judged for change in review(old, new).changes] == [False]
+@pytest.mark.parametrize(("key", "impact"), [("KmsKeyId", Impact.DESTROY), ("Tags", Impact.LIVE)])
+@pytest.mark.parametrize(
+    ("section", "use"),
+    [
+        ("Parameters", {"Ref": "A"}),
+        ("Mappings", {"Fn::FindInMap": ["A", {"Ref": "AWS::Region"}, "Key"]}),
+        ("Conditions", {"Fn::If": ["A", 1, 2]}),
+    ],
+)
+def test_what_the_deploy_evaluates_is_not_judged_and_as_bad_as_its_use(section, use, key, impact):
+    template = stack(L=edited(LUSTRE, **{key: use}))
+    old, new = (assembly(S=template | {section: {"A": {"Default": value}}}) for value in "ab")
+    assert [(change.judged, change.impact) for change in review(old, new).changes] == [(False, impact)]
 
 
 def test_each_added_replacing_property_exists():
