@@ -1,6 +1,7 @@
 """Every Python block of the README and of docs/ runs, synthesizes, and is clean under cfn-lint and cdk-nag.
 
-The blocks of one page run in order, in one namespace that starts with `app` and `stack`.
+The blocks of one page run in order, in one namespace that starts with `app` and `stack`. The app is a
+reader's own, so it has the feature flags that `cdk init` writes and not those of this checkout.
 """
 
 import json
@@ -18,6 +19,7 @@ pytestmark = pytest.mark.e2e
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]
+NEW_APPS_FLAGS = ROOT / "node_modules/aws-cdk/lib/init-templates/.recommended-feature-flags.json"
 # Files that the examples take the reader to have.
 READERS_FILES = ("setup.sh", "motd.sh", "motd.txt", "tune.sh", "pytorch.yml", "image/setup.sh")
 # Nothing in it comes from this library, and its page says that it has findings.
@@ -43,7 +45,7 @@ def readers_folder(tmp_path_factory, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_of_a_page(page, tmp_path):
-    app = App(outdir=str(tmp_path), context=json.loads((ROOT / "cdk.json").read_text())["context"])
+    app = App(outdir=str(tmp_path), context=json.loads(NEW_APPS_FLAGS.read_text()))
     run(page, {"app": app, "stack": Stack(app, "Stack"), "__name__": "example"})
     app.synth()
 
