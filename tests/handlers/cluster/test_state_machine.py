@@ -100,13 +100,11 @@ class Deploys(RuleBasedStateMachine):
         return cluster if cluster and cluster.id == self.held_id else None
 
     @precondition(lambda self: self.current())
-    @rule(act=st.sampled_from(["jobs", "jobs", "queue", "stop", "delete"]))
+    @rule(act=st.sampled_from(["jobs", "jobs", "stop", "delete"]))
     def operator(self, act):
         cluster = self.current()
         if act == "jobs":
             cluster.jobs = 3
-        elif act == "queue":
-            cluster.jobs, cluster.queued = 0, 1
         elif act == "stop":
             cluster.fleet, cluster.jobs = "STOPPED", 0
             self.stopped_by_hand.add(cluster.id)

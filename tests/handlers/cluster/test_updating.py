@@ -60,8 +60,7 @@ class TestUpdate:
 
     @pytest.mark.parametrize("change", [{"idle": 5}, {"name": "beta"}])
     def test_when_idle_lets_no_job_start_between_the_answer_and_the_stop(self, running, change):
-        cluster = running.world.clusters["alpha"]
-        cluster.jobs, cluster.queued = 0, 1
+        running.world.clusters["alpha"].jobs = 0
         running.deploy(properties(StopFleet="when-idle", **change))
         assert [act["jobs"] for act in running.world.acts_of("stop")] == [0]
 

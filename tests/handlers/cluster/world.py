@@ -38,7 +38,7 @@ class Cluster:
     fleet: str = "RUNNING"
     jobs: int = 0
     # Jobs that start at the worst moment: just before the stop, unless Slurm holds them.
-    queued: int = 0
+    queued: int = 1
     held_until: float = 0
     # The statuses to come, one for each tick. None is gone.
     future: list = field(default_factory=list)
