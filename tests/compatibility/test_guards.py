@@ -27,7 +27,8 @@ def test_all_that_is_new_is_recorded(current):
 
 
 def test_the_physical_id_keeps_its_form():
-    event = {"RequestType": "Create", "RequestId": "request-0", "StackId": "s", "ResourceProperties": properties()}
+    event = {"RequestType": "Create", "RequestId": "request-0", "StackId": "s", "LogicalResourceId": "Cluster"}
+    event["ResourceProperties"] = properties()
     assert Request.read(event).new_physical_id == "alpha/c1185fd39a30"
 
 
