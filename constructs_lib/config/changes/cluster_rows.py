@@ -111,13 +111,17 @@ def _is_downgrade(old: Cluster, new: Cluster) -> bool:
     return after < before
 
 
+def _iam_path(cluster: Cluster) -> str:
+    return str(at(cluster.document, "Iam", "ResourcePrefix") or "").rpartition("/")[0] or "/parallelcluster"
+
+
 def _refusals(old: Cluster, new: Cluster) -> Iterator[str]:
     """The handler's reasons not to replace a cluster."""
     if same(old.properties.get("DeletionProtection"), True):
         yield "Turn `deletion_protection` off in a deploy of its own first."
     if _is_downgrade(old, new):
         yield f"An older pcluster cannot delete a newer cluster: {_IN_TWO_DEPLOYS}."
-    if len({str(at(side.document, "Iam", "ResourcePrefix") or "").rpartition("/")[0] for side in (old, new)}) > 1:
+    if _iam_path(old) != _iam_path(new):
         yield f"The path of `iam_resource_prefix` changes: {_IN_TWO_DEPLOYS}."
     if new.properties.get("StopFleet", "never") == "never":
         yield f"It may not stop the fleet. {ALLOW_STOP}"

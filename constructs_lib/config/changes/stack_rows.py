@@ -18,6 +18,10 @@ _SETTINGS = {
     "tags": "CloudFormation passes a stack's tags on to its resources.",
     "terminationProtection": "Decides whether the stack can be deleted.",
 }
+_TAGS_ON_A_PLACEMENT_GROUP = (
+    "they reach a placement group, whose tags cannot change in place, so this may replace it and its reservation. "
+    "Leave the stack's tags as they were, and tag its resources."
+)
 
 
 def stack_changes(comparison: Comparison) -> Iterator[Change]:
@@ -46,8 +50,13 @@ def _settings(old: Stack, new: Stack) -> Iterator[Change]:
         why = "it is another stack unless both are the same account and region."
         yield unjudged(_path(new, "environment"), why, old.environment, new.environment)
     for key, reason in _SETTINGS.items():
-        if not same(old.settings.get(key) or None, new.settings.get(key) or None):
-            yield Change(_path(new, key), Impact.LIVE, reason, old.settings.get(key), new.settings.get(key))
+        before, after = old.settings.get(key), new.settings.get(key)
+        if same(before or None, after or None):
+            continue
+        if key == "tags" and any(it.type == "AWS::EC2::PlacementGroup" for it in old.resources.values()):
+            yield unjudged(_path(new, key), _TAGS_ON_A_PLACEMENT_GROUP, before, after)
+        else:
+            yield Change(_path(new, key), Impact.LIVE, reason, before, after)
 
 
 def _inputs(old: Stack, new: Stack) -> Iterator[Change]:

@@ -16,6 +16,7 @@ from constructs_lib.config.changes.policies import POLICIES
 from constructs_lib.config.changes.review import review
 from constructs_lib.config.versions import KNOWN_VERSIONS
 from constructs_lib.handlers.cluster import request
+from constructs_lib.handlers.cluster.documents import iam_path
 from tests.config.changes.templates import assembly, cluster, reviewed, row, stack
 from tests.config.documents import REMOVED, WITH_BATCH, changed
 from tests.config.mutants import mutants
@@ -79,6 +80,13 @@ def test_the_worst_row(old, new, impact, refused, words):
     worst = of_clusters(old, new).changes[0]
     assert (worst.impact.word, worst.refused, worst.judged) == (impact, refused, True)
     assert words in worst.reason
+
+
+@pytest.mark.parametrize("prefix", ["hpc-", "/parallelcluster/", "/parallelcluster/hpc-", "/team/", "/team/hpc-"])
+def test_a_rename_with_a_prefix_is_refused_when_the_handler_would(prefix):
+    old, new = cluster(HOME), cluster(HOME | {"Iam": {"ResourcePrefix": prefix}}, **NEW_NAME)
+    paths = {iam_path(side["Properties"]["ClusterConfiguration"]) for side in (old, new)}
+    assert of_clusters(old, new).changes[0].refused == (len(paths) == 2) == prefix.startswith("/team")
 
 
 @pytest.mark.parametrize(("version", "impact"), [("3.14.2", Impact.RECREATE), ("3.15.1", Impact.LIVE)])

@@ -206,6 +206,13 @@ def test_what_the_deploy_evaluates_is_not_judged_and_as_bad_as_its_use(section, 
     assert [(change.judged, change.impact) for change in review(old, new).changes] == [(False, impact)]
 
 
+@pytest.mark.parametrize(("kind", "judged"), [("EC2::PlacementGroup", False), ("S3::Bucket", True)])
+def test_a_stacks_own_tags_are_not_judged_beside_a_placement_group(kind, judged):
+    old, new = (assembly(S=stack(R=resource(kind))) for _ in range(2))
+    old.stacks[0].settings, new.stacks[0].settings = ({"tags": {"team": team}} for team in "ab")
+    assert [(change.path, change.judged) for change in review(old, new).changes] == [("S: tags", judged)]
+
+
 def test_each_added_replacing_property_exists():
     for kind, paths in resource_types.ALSO_REPLACING.items():
         definitions = PROVIDER_SCHEMA_MANAGER.get_resource_schema("us-east-1", kind).schema["definitions"]
