@@ -7,7 +7,7 @@ from typing import Any
 from aws_cdk import aws_fsx as fsx
 
 from ..config.findings import Finding, error
-from ..config.rules.lustre import lustre_findings
+from ..config.rules.lustre import automatic_metadata_iops, lustre_findings
 from ..config.tokens import is_unknown
 from ..config.wording import listed, shown
 from ..support.numbers import as_number, is_number, number_or, range_findings
@@ -86,7 +86,7 @@ class LustreOptions:
         if not is_unknown(iops) and iops not in (None, AUTOMATIC, *_METADATA_IOPS):
             fix = f"Use 1500, 3000, 6000, a multiple of 12000 up to 192000, or {AUTOMATIC!r}."
             yield error("lustre-metadata", f"metadata_iops is {shown(iops)}. {fix}")
-        elif _is_literal(iops) and _is_literal(size) and iops < (least := _automatic_iops(size)):
+        elif _is_literal(iops) and _is_literal(size) and iops < (least := automatic_metadata_iops(size)):
             message = f"metadata_iops is {iops:g}, and FSx gives {size:g} GiB no fewer than {least}."
             yield error("lustre-metadata", f"{message} Use that or more, or {AUTOMATIC!r}.")
         throughput = as_number(self.throughput)
@@ -98,11 +98,3 @@ class LustreOptions:
 
 def _is_literal(value: object) -> bool:
     return is_number(value) and not is_unknown(value)
-
-
-def _automatic_iops(size_gib: float) -> int:
-    """What FSx provisions by itself for a size, which is also the least that it takes."""
-    for largest, iops in ((1200, 1500), (2400, 3000), (9600, 6000), (45_600, 12_000)):
-        if size_gib <= largest:
-            return iops
-    return int(min(size_gib // 24_000 * 12_000, _METADATA_IOPS[-1]))
