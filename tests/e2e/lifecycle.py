@@ -1,8 +1,9 @@
 """Drives tests/e2e/apps/lifecycle.py."""
 
 import json
-import time
 from pathlib import Path
+
+from tests.rig.helpers import eventually
 
 APP = Path(__file__).parent / "apps" / "lifecycle.py"
 STACK = "Hpc"
@@ -36,10 +37,7 @@ def max_counts(aws, name="alpha"):
 
 def settled_fleet(aws, name="alpha"):
     """The fleet's state once the head node has acted on the last request."""
-    for _ in range(100):
-        if (state := aws.fleet_history(name)[-1]) in ("RUNNING", "STOPPED"):
-            break
-        time.sleep(0.1)
+    (state,) = eventually(lambda: {aws.fleet_history(name)[-1]} & {"RUNNING", "STOPPED"})
     return state
 
 

@@ -5,7 +5,6 @@ import http.server
 import io
 import json
 import threading
-import time
 from types import SimpleNamespace
 
 import boto3
@@ -188,8 +187,10 @@ def test_a_bad_parent_fails_with_its_reason_and_leaves_nothing(account, cloudfor
 
 
 def test_a_call_that_hangs_is_answered_before_the_time_is_up(account, cloudformation):
-    account.answer = lambda *request: time.sleep(0.2) or refuse("Late")
+    answered = threading.Event()
+    account.answer = lambda *request: answered.wait() and refuse("Late")
     answer = cloudformation.send("Create", "ParentImage", LATEST, seconds=60.01)
+    answered.set()
     assert (answer["Status"], answer["Reason"]) == ("FAILED", "TimeoutError")
     for thread in threading.enumerate():
         if thread.name.startswith("ThreadPoolExecutor"):
