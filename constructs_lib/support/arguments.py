@@ -14,7 +14,18 @@ _FIXES = {
     "ClusterImage": "Give a pipeline's .image, or ClusterImage.from_ami(...) for an existing AMI.",
     "ClusterConfig": "Give ClusterConfig.from_file(path).",
     "CapacityTarget": "Give a CapacityReservation, or CapacityReservation.from_reservation_id(...) for an id.",
+    "SlurmCluster": "Give the SlurmCluster itself.",
+    "IBucket": "Give an s3.IBucket, such as s3.Bucket.from_bucket_name(...).",
+    "IGrantable": "Give a role, a group or a user, such as iam.Role.from_role_name(...).",
+    "IKey": "Give a kms.IKey, such as kms.Key.from_key_arn(...).",
+    "ILayerVersion": "Give a lambda.ILayerVersion, such as LayerVersion.from_layer_version_arn(...).",
+    "IRole": "Give an iam.IRole, such as iam.Role.from_role_arn(...).",
+    "ISecret": "Give a secretsmanager.ISecret, such as Secret.from_secret_complete_arn(...).",
+    "ISecurityGroup": "Give an ec2.ISecurityGroup, such as ec2.SecurityGroup.from_security_group_id(...).",
+    "ITopic": "Give an sns.ITopic, such as sns.Topic.from_topic_arn(...).",
+    "IVpc": "Give an ec2.IVpc, such as ec2.Vpc.from_vpc_attributes(...).",
 }
+_DATA = str | int | float | Sequence | Mapping
 
 
 def require_types(owner: str, **arguments: tuple[object, Any]) -> None:
@@ -29,9 +40,11 @@ def require_types(owner: str, **arguments: tuple[object, Any]) -> None:
 
 
 def _is_a(value: object, wanted: Any) -> bool:
+    # One of CDK's interfaces cannot be tested for, but an id or an ARN is surely not one.
+    if hasattr(wanted, "__jsii_proxy_class__") and wanted.__name__.startswith("I"):
+        return not isinstance(value, _DATA)
     return isinstance(value, wanted) and not (wanted is Sequence and isinstance(value, str))
 
 
 def _described(value: object) -> str:
-    is_data = isinstance(value, str | int | float | Sequence | Mapping)
-    return shown(value) if is_data else f"of the type {type(value).__name__}"
+    return shown(value) if isinstance(value, _DATA) else f"of the type {type(value).__name__}"
