@@ -1,6 +1,6 @@
 """Arguments of the wrong Python type. Unlike a bad value, one raises at once: nothing can be built on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..config.wording import shown
@@ -25,18 +25,31 @@ _FIXES = {
     "ITopic": "Give an sns.ITopic, such as sns.Topic.from_topic_arn(...).",
     "IVpc": "Give an ec2.IVpc, such as ec2.Vpc.from_vpc_attributes(...).",
 }
+# How CDK writes the one item of a list whose length only the deploy knows.
+_LIST_TOKEN = "#{Token["
 _DATA = str | int | float | Sequence | Mapping
 
 
-def require_types(owner: str, **arguments: tuple[object, Any]) -> None:
-    """Raise ``TypeError`` unless each value, given beside the type that is wanted, has it or is ``None``."""
+def require_types(owner: str, *, required: Collection[str] = (), **arguments: tuple[object, Any]) -> None:
+    """Raise ``TypeError`` unless each value, given beside the type that is wanted, has it.
+
+    Any may be ``None``, but for those named in ``required``.
+    """
     problems = [
-        f"{name} is {_described(value)}. {_FIXES.get(wanted.__name__, f'Give a {wanted.__name__}.')}"
+        f"{name} is {problem}"
         for name, (value, wanted) in arguments.items()
-        if value is not None and not _is_a(value, wanted)
+        if (value is not None or name in required) and (problem := _problem(value, wanted))
     ]
     if problems:
         raise TypeError(f"[{owner}] {' '.join(problems)}")
+
+
+def _problem(value: object, wanted: Any) -> str | None:
+    if value is None or not _is_a(value, wanted):
+        return f"{_described(value)}. {_FIXES.get(wanted.__name__, f'Give a {wanted.__name__}.')}"
+    if wanted is Sequence and isinstance(value, list) and any(map(_is_list_token, value)):
+        return "a list token. Give a list of known length, whose items may be tokens, as from Fn.select(...)."
+    return None
 
 
 def _is_a(value: object, wanted: Any) -> bool:
@@ -46,5 +59,9 @@ def _is_a(value: object, wanted: Any) -> bool:
     return isinstance(value, wanted) and not (wanted is Sequence and isinstance(value, str))
 
 
+def _is_list_token(item: object) -> bool:
+    return isinstance(item, str) and item.startswith(_LIST_TOKEN)
+
+
 def _described(value: object) -> str:
-    return shown(value) if isinstance(value, _DATA) else f"of the type {type(value).__name__}"
+    return shown(value) if value is None or isinstance(value, _DATA) else f"of the type {type(value).__name__}"

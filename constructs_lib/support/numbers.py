@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from aws_cdk import Token
+from aws_cdk import Size, SizeRoundingBehavior, Token
 
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
@@ -15,6 +15,11 @@ def as_number(value: Any) -> Any:
     if isinstance(value, str) and value.isascii() and value.isdigit():
         return int(value)
     return Token.as_number(value) if isinstance(value, str) and is_unknown(value) else value
+
+
+def as_gib(value: Any) -> Any:
+    """The GiB of a ``Size``, which need not be whole; anything else as ``as_number`` gives it."""
+    return value.to_gibibytes(rounding=SizeRoundingBehavior.NONE) if isinstance(value, Size) else as_number(value)
 
 
 def is_number(value: object) -> bool:
