@@ -1,15 +1,22 @@
 """What several add-ons check about their cluster."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from constructs import Construct
 
 from ..cluster.sections import texts_at
 from ..cluster.slurm_cluster import SlurmCluster
 from ..config.findings import Finding, error, warning
+from ..support.arguments import require_types
 from ..support.reporting import report, report_at_synth
 
 _ADDED = "pcluster-cdk:add-on"
+
+
+def require_cluster(owner: str, cluster: object, **others: tuple[object, Any]) -> None:
+    """Raise ``TypeError`` unless an add-on was given a cluster, and its other arguments have their types."""
+    require_types(owner, required=["cluster"], cluster=(cluster, SlurmCluster), **others)
 
 
 def claim(cluster: Construct, name: str) -> bool:

@@ -12,6 +12,7 @@ from ..cluster.slurm_cluster import SlurmCluster
 from ..config.findings import Finding, error
 from ..config.wording import listed, shown
 from ..support.reporting import report
+from .checks import require_cluster
 from .passwords import grant_password
 
 _ADDRESS = re.compile(r"(?P<scheme>ldaps?)://[^\s,/]+?(:(?P<port>\d{1,5}))?/?")
@@ -58,6 +59,7 @@ class ClusterDirectory(Construct):
         servers: ec2.IConnectable | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster, servers=(servers, ec2.IConnectable))
         addresses = [addresses] if isinstance(addresses, str) else list(map(str, addresses))
         secret_arn = getattr(password, "secret_full_arn", None)
         report(self, _findings(addresses, schema, password, sssd_settings or {}))

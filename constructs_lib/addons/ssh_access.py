@@ -14,6 +14,7 @@ from ..config.findings import error
 from ..config.wording import shown
 from ..support.lazy import lazy
 from ..support.reporting import report
+from .checks import require_cluster
 
 _HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
@@ -36,6 +37,7 @@ class SshAccess(Construct):
 
     def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster, host: str) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         self._cluster, self._host = cluster, host
         if not isinstance(host, str) or not _HOST.fullmatch(host):
             report(self, [error("ssh-host", f"{shown(host)} cannot name a host. Use letters, digits and _ . - only.")])

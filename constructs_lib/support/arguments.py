@@ -16,6 +16,7 @@ _FIXES = {
     "CapacityTarget": "Give a CapacityReservation, or CapacityReservation.from_reservation_id(...) for an id.",
     "SlurmCluster": "Give the SlurmCluster itself.",
     "IBucket": "Give an s3.IBucket, such as s3.Bucket.from_bucket_name(...).",
+    "IConnectable": "Give what has .connections, such as a security group or ec2.Peer.ipv4(...).",
     "IGrantable": "Give a role, a group or a user, such as iam.Role.from_role_name(...).",
     "IKey": "Give a kms.IKey, such as kms.Key.from_key_arn(...).",
     "ILayerVersion": "Give a lambda.ILayerVersion, such as LayerVersion.from_layer_version_arn(...).",

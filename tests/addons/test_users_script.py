@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from constructs import Construct
 
-from constructs_lib import ClusterUsers, User
+from constructs_lib import ClusterUsers, SlurmCluster, User
 from tests.addons.user_nodes import PROLOG, SHARED, Node, copy_tools, public_key
 from tests.synth import new_stack
 
@@ -36,7 +36,9 @@ def compute(tools, tmp_path):
 def scripts_for(users):
     """What the construct gives a cluster, by the kind of node."""
     stack, scripts = new_stack(), {}
-    cluster = Construct(stack, "Cluster")
+    # A whole cluster for each list would take seconds, and only its scripts matter here.
+    cluster = SlurmCluster.__new__(SlurmCluster)
+    Construct.__init__(cluster, stack, "Cluster")
     cluster.add_script = lambda script, **nodes: scripts.update(dict.fromkeys(nodes, script))
     cluster.add_slurm_settings = lambda settings: None
     ClusterUsers(stack, "Users", cluster=cluster, users=users)

@@ -16,7 +16,7 @@ from ...config.wording import listed, shown
 from ...support.lazy import lazy
 from ...support.numbers import is_number
 from ...support.reporting import report, report_at_synth
-from ..checks import only_one
+from ..checks import only_one, require_cluster
 from ..jobs import add_job_tools
 
 _HERE = Path(__file__).parent
@@ -76,6 +76,7 @@ class AcceptanceTest(Construct):
         min_bus_bandwidth: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         only_one(cluster, self, "AcceptanceTest")
         add_job_tools(cluster)
         self._cluster, self._bandwidths = cluster, min_bus_bandwidth or {}

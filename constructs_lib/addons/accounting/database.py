@@ -123,7 +123,13 @@ class AccountingDatabase(MysqlServer):
         removal_policy: RemovalPolicy = KEEP,
     ) -> None:
         super().__init__(scope, id, port=_PORT)
-        require_types(self.node.path, network=(network, NodeNetwork))
+        require_types(
+            self.node.path,
+            required=["network"],
+            network=(network, NodeNetwork),
+            kms_key=(kms_key, kms.IKey),
+            deletion_protection=(deletion_protection, bool),
+        )
         removal_policy = checked_removal_policy(self, removal_policy)
         version = _VERSION_FORM.fullmatch(str(engine_version))
         report(self, _zone_findings(network))
@@ -218,6 +224,7 @@ class AccountingDatabase(MysqlServer):
             security_group: Its group, to be opened to the nodes. Default: none, and you open the port yourself.
         """
         server = MysqlServer(scope, id, port=number_or(port, _PORT))
+        require_types(server.node.path, security_group=(security_group, ec2.ISecurityGroup))
         server.host, server.user_name, server.password_secret = host, user_name, password_secret
         server._groups = [security_group] if security_group else []
         report(server, range_findings("accounting-address", "port", port, 1, 65535))

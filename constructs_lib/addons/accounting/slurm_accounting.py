@@ -12,6 +12,7 @@ from ...cluster.slurm_cluster import SlurmCluster
 from ...config.findings import error
 from ...config.wording import shown
 from ...support.reporting import report
+from ..checks import require_cluster
 from ..passwords import grant_password
 from .database import AccountingDatabase, MysqlServer
 
@@ -51,6 +52,7 @@ class SlurmAccounting(Construct):
         ca_bundle: str | PathLike[str] | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         if database is None and cluster.connections.security_groups and cluster.network:
             database = AccountingDatabase(self, "Database", network=cluster.network)
         if not isinstance(database, MysqlServer):

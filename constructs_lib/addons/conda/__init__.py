@@ -14,7 +14,7 @@ from ...config.findings import Finding, error
 from ...config.tokens import is_unknown
 from ...config.wording import listed, shown
 from ...support.reporting import report, report_at_synth
-from ..checks import only_one, warn_if_offline
+from ..checks import only_one, require_cluster, warn_if_offline
 from ..jobs import add_job_tools
 
 _HERE = Path(__file__).parent
@@ -45,6 +45,7 @@ class SharedConda(Construct):
         environments: Mapping[str, str | PathLike[str]] | None = None,
     ) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         self._cluster, self.directory = cluster, directory
         only_one(cluster, self, "SharedConda")
         offline = f"the cluster's deploy fails unless {directory} has a conda, and every environment, already."

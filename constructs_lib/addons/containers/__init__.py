@@ -6,7 +6,7 @@ from constructs import Construct
 
 from ...cluster.nodes import NodeScript
 from ...cluster.slurm_cluster import SlurmCluster
-from ..checks import only_one, warn_if_offline
+from ..checks import only_one, require_cluster, warn_if_offline
 from ..jobs import add_job_tools
 
 _HERE = Path(__file__).parent
@@ -30,6 +30,7 @@ class Containers(Construct):
 
     def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         only_one(cluster, self, "Containers")
         warn_if_offline(cluster, self, "Scheduling.SlurmQueues", _OFFLINE)
         add_job_tools(cluster)

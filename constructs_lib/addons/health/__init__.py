@@ -13,7 +13,7 @@ from ...config import instances
 from ...support.lazy import lazy
 from ...support.numbers import range_findings
 from ...support.reporting import report
-from ..checks import only_one
+from ..checks import only_one, require_cluster
 
 _HERE = Path(__file__).parent
 _DEFAULT_SECONDS = 30
@@ -45,6 +45,7 @@ class GpuHealthCheck(Construct):
         drain_hung_gpus: bool = True,
     ) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster, drain_hung_gpus=(drain_hung_gpus, bool))
         only_one(cluster, self, "GpuHealthCheck")
         seconds = _DEFAULT_SECONDS if time_limit is None else whole_units(time_limit, "seconds")
         report(self, range_findings("health-check", "time_limit in seconds", seconds, _LEAST_SECONDS, _MOST_SECONDS))

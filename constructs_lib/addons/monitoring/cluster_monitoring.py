@@ -24,7 +24,7 @@ from ...support.nag import acknowledge_wildcards
 from ...support.numbers import is_number, number_or, range_findings
 from ...support.removal import keep_with
 from ...support.reporting import report
-from ..checks import only_one
+from ..checks import only_one, require_cluster
 from . import dashboard
 from .metrics import ClusterMetrics, metric
 from .subjects import Subjects
@@ -46,8 +46,8 @@ class ClusterMonitoring(ClusterMetrics):
         scope: The parent construct.
         id: The construct's id.
         cluster: The cluster to watch.
-        topic: Where alarms go. An encrypted one needs a key that CloudWatch may use. Default: a new
-            one, with no subscribers.
+        topic: Where alarms go. An imported one, and its key, must admit CloudWatch. Default: a new one, with no
+            subscribers.
         storage_full_percent: How full a file system is when its alarm goes off. Default: 90.
         idle_gpu_percent: The share of the running GPUs that must stand idle for an alarm. Default: 50.
         idle_gpu_time: For how long, in steps of 5 minutes and at most a day. Default: one hour.
@@ -75,6 +75,13 @@ class ClusterMonitoring(ClusterMetrics):
         gpu_metrics: bool = True,
         head_node_metrics: bool = True,
     ) -> None:
+        require_cluster(
+            f"{scope.node.path}/{id}",
+            cluster,
+            topic=(topic, sns.ITopic),
+            gpu_metrics=(gpu_metrics, bool),
+            head_node_metrics=(head_node_metrics, bool),
+        )
         super().__init__(scope, id, cluster_name=cluster.cluster_name)
         self._cluster, self._gpu_metrics, self._head_node_metrics = cluster, gpu_metrics, head_node_metrics
         self._full_percent, self._idle_percent = number_or(storage_full_percent), number_or(idle_gpu_percent)

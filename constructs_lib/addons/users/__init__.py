@@ -18,7 +18,7 @@ from ...config.tokens import is_unknown
 from ...config.wording import shown
 from ...support.numbers import as_number, range_findings
 from ...support.reporting import report
-from ..checks import only_one
+from ..checks import only_one, require_cluster
 
 # The stub revokes access once no script has this name, so no script of a user may be likely to have it.
 _SCRIPT = Path(__file__).parent / "pcluster-cdk-users.sh"
@@ -67,6 +67,7 @@ class ClusterUsers(Construct):
 
     def __init__(self, scope: Construct, id: str, *, cluster: SlurmCluster, users: Sequence[User]) -> None:
         super().__init__(scope, id)
+        require_cluster(self.node.path, cluster)
         findings = list(_findings(users))
         report(self, findings)
         if not only_one(cluster, self, "ClusterUsers"):
