@@ -13,6 +13,8 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..config.zones import zone_findings
+from ..network.regions import region_findings
+from ..support.arguments import require_types
 from ..support.choices import plain
 from ..support.fingerprint import fingerprint
 from ..support.numbers import number_or, range_findings
@@ -43,6 +45,7 @@ class CapacityReservationGroup(CapacityTarget):
 
     def __init__(self, scope: Construct, id: str, *, reservations: Sequence[ReservedCapacity]) -> None:
         super().__init__(scope, id)
+        require_types(self.node.path, required=("reservations",), reservations=(reservations, Sequence))
         report(self, _member_findings(reservations))
         members = [each for each in dict.fromkeys(reservations) if isinstance(each, ReservedCapacity)]
         self.reservations = members
@@ -50,6 +53,7 @@ class CapacityReservationGroup(CapacityTarget):
             member.join_group()
         self.instance_types = list(dict.fromkeys(each.instance_type for each in members))
         self.availability_zones = list(dict.fromkeys(each.availability_zone for each in members))
+        report(self, region_findings(self, self.availability_zones))
         # Tokens cannot be added up, so a queue then has to be given its max_count.
         self.instance_count = sum(each.instance_count for each in members if not is_unknown(each.instance_count))
         if len(placement_groups := {each.placement_group_name for each in members}) == 1:
@@ -99,15 +103,22 @@ class CapacityReservationGroup(CapacityTarget):
             placement_group_name: The placement group that all of them are in. Default: none.
         """
         group = CapacityTarget(scope, id)
-        types = [instance_types] if isinstance(plain(instance_types), str) else instance_types
-        zones = [availability_zones] if isinstance(availability_zones, str) else list(availability_zones)
+        require_types(
+            group.node.path,
+            required=("instance_types", "availability_zones"),
+            instance_types=(instance_types, Sequence),
+            availability_zones=(availability_zones, Sequence),
+            placement_group_name=(placement_group_name, str),
+        )
+        zones = list(availability_zones)
         group.target_key, group.target = _KEY, str(group_arn)
-        group.instance_types, group.availability_zones = [plain(each) for each in types], zones
+        group.instance_types, group.availability_zones = [plain(each) for each in instance_types], zones
         group.instance_count, group.placement_group_name = number_or(instance_count, 1), placement_group_name
         findings = [
             *range_findings("reservation-count", "instance_count", instance_count, 1),
             *(finding for each in group.instance_types for finding in instances.instance_type_findings(each)),
             *(finding for each in zones for finding in zone_findings(each)),
+            *region_findings(group, zones),
         ]
         if not is_unknown(group_arn) and not _GROUP_ARN.fullmatch(group.target):
             example = "arn:aws:resource-groups:us-east-1:111111111111:group/gpus"

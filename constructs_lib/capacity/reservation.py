@@ -59,7 +59,14 @@ class CapacityReservation(ReservedCapacity):
         removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
     ) -> None:
         super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, end_date=end_date)
-        require_types(self.node.path, network=(network, NodeNetwork))
+        require_types(
+            self.node.path,
+            required=("network", "instance_platform"),
+            network=(network, NodeNetwork),
+            placement_group=(placement_group, bool),
+            instance_platform=(instance_platform, str),
+        )
+        network.check_region(self)
         zone = network.checked_zone(self, availability_zone)
         if not is_unknown(self.instance_count) and self.instance_count > _MOST_INSTANCES:
             message = f"A reservation holds at most {_MOST_INSTANCES} instances. Put several in a group."
@@ -69,6 +76,7 @@ class CapacityReservation(ReservedCapacity):
         if self._wants_placement_group() if placement_group is None else placement_group:
             self.placement_group_name = self._new_placement_group(zone, removal_policy)
 
+        # It gets no tags: CloudFormation's reference says that a change to TagSpecifications replaces it.
         self.resource = ec2.CfnCapacityReservation(
             self,
             "Resource",
@@ -162,10 +170,10 @@ class CapacityReservation(ReservedCapacity):
 
     def _wants_placement_group(self) -> bool:
         known = instances.lookup(self.instance_type)
-        if known is None and not is_unknown(self.instance_type):
+        if known is None:
             message = (
-                f"Whether {self.instance_type} has EFA is not known, so it gets no placement group. Say "
-                "placement_group=True or False: a later release that knows the type could replace the reservation."
+                f"instance_type is {shown(self.instance_type)}. Whether that has EFA is not known, so it gets no "
+                "placement group. Say placement_group=True or False: gaining one later would replace the reservation."
             )
             report(self, [warning("reservation-placement-default", message)])
         return known is not None and known.efa

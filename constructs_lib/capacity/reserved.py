@@ -16,6 +16,8 @@ from ..config.findings import Finding, error, warning
 from ..config.tokens import is_unknown
 from ..config.wording import listed, shown
 from ..config.zones import zone_findings
+from ..network.regions import region_findings
+from ..support.arguments import require_types
 from ..support.choices import plain
 from ..support.last import add_last
 from ..support.numbers import number_or, range_findings
@@ -135,6 +137,7 @@ class ReservedCapacity(CapacityTarget):
 
     def notify(self, topic: sns.ITopic) -> None:
         """Tell a topic when reserved instances stand unused, and before they go."""
+        require_types(self.node.path, required=("topic",), topic=(topic, sns.ITopic))
         if Stack.of(topic) is Stack.of(self):
             self.alerts.notify(topic)
         elif not self.node.try_find_child(id := f"Notify{topic.node.addr}"):
@@ -168,9 +171,13 @@ class ImportedReservation(ReservedCapacity):
         capacity_block: bool = False,
     ) -> None:
         super().__init__(scope, id, instance_type=instance_type, instance_count=instance_count, end_date=end_date)
+        require_types(
+            self.node.path, availability_zone=(availability_zone, str), placement_group_name=(placement_group_name, str)
+        )
         self.placement_group_name, self.capacity_block = placement_group_name, capacity_block
         self._settle(str(reservation_id), availability_zone)
         report(self, [*_id_findings(reservation_id), *zone_findings(availability_zone)])
+        report(self, region_findings(self, self.availability_zones))
         # What was declared travels in the template, for preflight to compare with the account.
         declared = {
             "Id": self.reservation_id,

@@ -13,7 +13,7 @@ from ..config.facts import Driver, ImageFacts
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..support.choices import OperatingSystem, PclusterVersion, plain
-from ..support.numbers import as_number, is_number
+from ..support.numbers import as_gib, is_number
 
 ARCHITECTURES = ("x86_64", "arm64")
 AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
@@ -86,7 +86,7 @@ class ClusterImage:
             ami_id=str(ami_id),
             label="<imported AMI>" if is_unknown(ami_id) else str(ami_id),
             architecture=plain_architecture(architecture),
-            root_volume_gib=plain_gib(root_volume_gib),
+            root_volume_gib=as_gib(root_volume_gib),
             driver=cast("Driver | None", plain(driver)),
         )
 
@@ -127,11 +127,6 @@ def plain_architecture(value: str | ec2.InstanceArchitecture | None) -> str | No
     if isinstance(value, ec2.InstanceArchitecture):
         return "arm64" if value is ec2.InstanceArchitecture.ARM_64 else "x86_64"
     return value
-
-
-def plain_gib(value: float | Size | None) -> float | None:
-    """A size in GiB. A fraction is left for a rule to refuse."""
-    return value.to_bytes() / 2**30 if isinstance(value, Size) else cast("float | None", as_number(value))
 
 
 def is_size(value: Any) -> bool:

@@ -11,6 +11,7 @@ from aws_cdk import aws_iam as iam
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
+from ..support.arguments import require_types
 from .builder_resources import without_none
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class ImageCopy:
     account_ids: Sequence[str] = ()
     kms_key: "kms.IKey | None" = None
 
+    def __post_init__(self) -> None:
+        require_types(
+            "ImageCopy", required=("account_ids",), region=(self.region, str), account_ids=(self.account_ids, Sequence)
+        )
+
 
 class Destinations:
     """The pipeline's own region, then every other that gets copies."""
@@ -42,12 +48,7 @@ class Destinations:
     def __init__(self, copies: Sequence[ImageCopy], *, home_region: str, kms_key: "kms.IKey | None") -> None:
         self._kms_key = kms_key
         self._given = [
-            replace(
-                copy,
-                region=None if copy.region in (home_region, Aws.REGION) else copy.region,
-                account_ids=copy.account_ids if isinstance(copy.account_ids, list | tuple) else [str(copy.account_ids)],
-            )
-            for copy in copies
+            replace(copy, region=None) if copy.region in (home_region, Aws.REGION) else copy for copy in copies
         ]
         home = next((copy for copy in self._given if copy.region is None), ImageCopy())
         self._all = [replace(home, kms_key=home.kms_key or kms_key), *(c for c in self._given if c.region is not None)]

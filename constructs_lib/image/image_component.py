@@ -11,6 +11,7 @@ from typing import Literal
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import did_you_mean, shown
+from ..support.arguments import require_types
 from ..support.policies import arn
 
 Parameters = Mapping[str, str | Sequence[str]]
@@ -37,6 +38,7 @@ class ImageComponent:
     @classmethod
     def packages(cls, *names: str) -> "ImageComponent":
         """Install packages with apt or dnf. A name may carry a version, in that tool's own form."""
+        require_types("ImageComponent", names=(list(names), Sequence))
         problems = [
             f"{shown(name)} is not a package name. Write out each name as an argument of its own."
             for name in names
@@ -54,6 +56,7 @@ class ImageComponent:
             path: The file. It reaches the machine byte for byte.
             arguments: Its arguments, which must be known at synth. Default: none.
         """
+        require_types("ImageComponent", required=("arguments",), arguments=(arguments, Sequence))
         content, problems = _read(path)
         words = _strings(arguments)
         if b"\0" in content:
@@ -75,10 +78,9 @@ class ImageComponent:
             parameters: Values for the parameters that it declares. Default: none.
         """
         content, problems = _read(path)
-        problems = problems or list(_document_problems(path, content, [str(name) for name in parameters or {}]))
-        return cls(
-            kind="document", label=str(path), content=content, parameters=_pairs(parameters), problems=tuple(problems)
-        )
+        pairs = _pairs(parameters)
+        problems = problems or list(_document_problems(path, content, [name for name, _ in pairs]))
+        return cls(kind="document", label=str(path), content=content, parameters=pairs, problems=tuple(problems))
 
     @classmethod
     def from_arn(cls, component_arn: str, *, parameters: Parameters | None = None) -> "ImageComponent":
@@ -157,4 +159,5 @@ def _strings(values: object) -> tuple[str, ...]:
 
 
 def _pairs(parameters: Parameters | None) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    require_types("ImageComponent", parameters=(parameters, Mapping))
     return tuple(sorted((str(name), _strings(value)) for name, value in (parameters or {}).items()))

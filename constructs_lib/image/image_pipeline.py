@@ -14,6 +14,7 @@ from constructs import Construct
 
 from ..config.tokens import is_unknown
 from ..network.node_network import NodeNetwork
+from ..network.references import refer_strongly
 from ..support.arguments import require_types
 from ..support.choices import OperatingSystem, PclusterVersion
 from ..support.lazy import lazy
@@ -107,7 +108,17 @@ class ImagePipeline(Construct):
         pcluster_layer: lambda_.ILayerVersion | None = None,
     ) -> None:
         super().__init__(scope, id)
-        require_types(self.node.path, network=(network, NodeNetwork))
+        require_types(
+            self.node.path,
+            required=("network", "check_containers"),
+            network=(network, NodeNetwork),
+            components=(components, Sequence),
+            check_containers=(check_containers, bool),
+            test_instance_types=(test_instance_types, Sequence),
+            copies=(copies, Sequence),
+            pcluster_layer=(pcluster_layer, lambda_.ILayerVersion),
+        )
+        network.check_region(self)
         self._tags = TagManager(TagType.MAP, "AWS::ImageBuilder::Image")
         arguments = Arguments()
         self._settings = settings = arguments.build_settings(
@@ -151,6 +162,7 @@ class ImagePipeline(Construct):
         self.candidate_parameter_name = provider.candidate_parameter_name
         self.role: iam.IRole = instance_role(self, resources.owner)
         self._security_group = ec2.SecurityGroup(self, "SecurityGroup", vpc=network.vpc, description="Image builds")
+        refer_strongly(self._security_group.security_group_id)
         recipe = Recipe(
             resources,
             settings,
@@ -236,6 +248,7 @@ class ImagePipeline(Construct):
         """A rule that fires when a build or its tests fail, in a deploy or on the schedule. Default: no target yet."""
         from aws_cdk import aws_events as events  # few pipelines need it
 
+        require_types(self.node.path, target=(target, events.IRuleTarget))
         pattern = events.EventPattern(
             source=["aws.imagebuilder"],
             detail_type=["EC2 Image Builder Image State Change"],

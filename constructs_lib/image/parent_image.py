@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
+from ..support.arguments import require_types
 from .cluster_image import AMI_ID
 
 if TYPE_CHECKING:
@@ -41,6 +42,9 @@ class ParentImage:
     kind: Literal["dlami", "plain", "ami", "parameter"]
     value: str | None = None
     has_driver: bool | None = None
+
+    def __post_init__(self) -> None:
+        require_types("ParentImage", has_driver=(self.has_driver, bool))
 
     @classmethod
     def dlami(cls, *, release: str | None = None) -> "ParentImage":

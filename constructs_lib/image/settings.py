@@ -11,8 +11,8 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import did_you_mean, listed, shown
 from ..support.choices import plain
-from ..support.numbers import as_number
-from .cluster_image import ARCHITECTURES, NvidiaDriver, is_size, plain_architecture, plain_gib
+from ..support.numbers import as_gib, as_number
+from .cluster_image import ARCHITECTURES, NvidiaDriver, is_size, plain_architecture
 from .machines import default_builder, default_testers, machine_findings
 from .parent_image import DLAMI_OSES, ParentImage
 
@@ -84,7 +84,7 @@ class Arguments:
 
     def instances_of(self, name: str, values: Any, kind: type[_T]) -> list[_T]:
         """Those of the values that are of this class."""
-        found = _as_list(values)
+        found = values or ()
         for value in found:
             if not isinstance(value, kind):
                 self.refuse(name, value, f"Give an instance of {kind.__name__}.")
@@ -123,9 +123,7 @@ class Arguments:
         has_driver = driver == "open" if parent.has_driver is None else parent.has_driver
         installs_driver = driver != "none" and not has_driver
         builder = build_instance_type or default_builder(architecture, installs_driver=installs_driver)
-        testers = (
-            default_testers(architecture, driver) if test_instance_types is None else _as_list(test_instance_types)
-        )
+        testers = default_testers(architecture, driver) if test_instance_types is None else test_instance_types
         settings = BuildSettings(
             os=self.choice("os", plain(os), list(DLAMI_OSES)),
             pcluster_version=version,
@@ -135,7 +133,7 @@ class Arguments:
             installs_driver=installs_driver,
             root_volume_gib=self.number(
                 "root_volume_gib",
-                plain_gib(root_volume_gib),
+                as_gib(root_volume_gib),
                 least=_DLAMI_GIB if parent.kind == "dlami" else NEEDED_GIB,
                 most=16_000,
                 default=60 if parent.kind == "plain" else 120,
@@ -152,7 +150,7 @@ class Arguments:
 
     def _parent(self, value: object, driver: str) -> ParentImage:
         default = ParentImage.dlami() if driver == "open" else ParentImage.plain_os()
-        parent = next(iter(self.instances_of("parent", value, ParentImage)), default)
+        parent = next(iter(self.instances_of("parent", None if value is None else [value], ParentImage)), default)
         self.findings += parent.findings()
         if parent.kind == "dlami" and driver != "open":
             fix = "The DLAMI has the open driver, which a build cannot replace. Use parent=ParentImage.plain_os()."
@@ -201,9 +199,3 @@ class Arguments:
             "driver_base_url": f"{_NVIDIA_DOWNLOADS}/nvidia-driver/{driver}/local_installers",
             "cuda": _CUDA_FOR_OLD_GPUS,
         }
-
-
-def _as_list(values: object) -> list[Any]:
-    if values is None:
-        return []
-    return list(values) if isinstance(values, Sequence) and not isinstance(values, str | Mapping) else [values]

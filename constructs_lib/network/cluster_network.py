@@ -12,6 +12,7 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..config.zones import is_zone_id, zone_findings
+from ..support.arguments import require_types
 from ..support.reporting import report
 from .address_plan import DEFAULT_CIDR, SLOTS, cidr_findings, private_block, public_block
 from .imported_network import ImportedNetwork
@@ -52,7 +53,14 @@ class ClusterNetwork(NodeNetwork):
         flow_log_retention: logs.RetentionDays = logs.RetentionDays.ONE_MONTH,
     ) -> None:
         super().__init__(scope, id, isolated=isolated)
-        zones = [availability_zone, *([additional_zones] if isinstance(additional_zones, str) else additional_zones)]
+        require_types(
+            self.node.path,
+            required=("availability_zone", "additional_zones"),
+            availability_zone=(availability_zone, str),
+            additional_zones=(additional_zones, Sequence),
+            flow_log_retention=(flow_log_retention, logs.RetentionDays),
+        )
+        zones = [availability_zone, *additional_zones]
         bad_cidr = list(cidr_findings(cidr))
         report(self, [*_zones_findings(zones), *bad_cidr])
         self._cidr = DEFAULT_CIDR if bad_cidr else cidr
@@ -83,7 +91,7 @@ class ClusterNetwork(NodeNetwork):
             resource_type=ec2.FlowLogResourceType.from_vpc(self.vpc),
             destination=ec2.FlowLogDestination.to_cloud_watch_logs(log_group),
         )
-        for resource in (self._vpc, *(each.subnet for each in private + public)):
+        for resource in (self._vpc, *(part for each in private + public for part in (each.subnet, each.route_table))):
             resource.apply_cross_stack_reference_strength(ReferenceStrength.STRONG)
 
     @staticmethod

@@ -7,8 +7,10 @@ from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config.findings import error
+from ..support.arguments import require_types
 from ..support.reporting import report
 from .node_network import NodeNetwork, ZonalSubnet
+from .references import refer_strongly
 
 
 class ImportedNetwork(NodeNetwork):
@@ -27,10 +29,18 @@ class ImportedNetwork(NodeNetwork):
         public_subnet: ec2.ISubnet | None,
         isolated: bool,
     ) -> None:
+        super().__init__(scope, id, isolated=isolated)
+        require_types(
+            self.node.path,
+            required=("vpc",),
+            vpc=(vpc, ec2.IVpc),
+            subnets=(None if isinstance(subnets, ec2.SubnetSelection) else subnets, Sequence),
+            public_subnet=(public_subnet, ec2.ISubnet),
+        )
         owner = vpc.node.scope
         self._owner = owner if isinstance(owner, NodeNetwork) else None
-        super().__init__(scope, id, isolated=self._owner.isolated if self._owner else isolated)
         if self._owner:
+            self.isolated = self._owner.isolated
             self.ready.add(self._owner.ready)
         # CDK runs an app once on a made-up VPC to learn what to look up, and that run must not fail.
         self._is_made_up = bool(vpc.select_subnets(subnets=[]).is_pending_lookup)
@@ -85,6 +95,7 @@ class ImportedNetwork(NodeNetwork):
                 "Import it with ec2.Subnet.from_subnet_attributes(), and give its availability_zone."
             )
             report(self, [error("network-subnets", message)])
+        refer_strongly(vpc.vpc_id, subnet.subnet_id)
         self.ready.add(subnet.internet_connectivity_established)
         declared = [each.node.default_child for each in (vpc, subnet)]
         return ZonalSubnet(

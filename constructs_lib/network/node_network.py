@@ -14,9 +14,11 @@ from ..config.findings import error
 from ..config.tokens import is_unknown
 from ..config.wording import listed, shown
 from ..config.zones import zones_differ
+from ..support.arguments import require_types
 from ..support.removal import keep_with
 from ..support.reporting import report
 from .node_security_group import node_security_group
+from .regions import region_findings, stack_region, zone_region
 
 _SERVICE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)*")
 
@@ -50,6 +52,7 @@ class NodeNetwork(Construct):
 
     def __init__(self, scope: Construct, id: str, *, isolated: bool) -> None:
         super().__init__(scope, id)
+        require_types(self.node.path, isolated=(isolated, bool))
         self.isolated = isolated
         self.ready = DependencyGroup()
         self._endpoints: set[str] = set()
@@ -64,6 +67,7 @@ class NodeNetwork(Construct):
         self.public_subnet = public.subnet if public else None
         self.node_security_group, rules = node_security_group(self, vpc)
         self.ready.add(*rules)
+        report(self, region_findings(self, self.availability_zones))
 
     @property
     def connections(self) -> ec2.Connections:
@@ -101,6 +105,13 @@ class NodeNetwork(Construct):
             return None
         zones = listed(map(shown, self.availability_zones))
         return f"{self.node.path} has no subnet in the zone {shown(zone)}. Use {zones}, or add the zone to the network."
+
+    def check_region(self, user: Construct) -> None:
+        """Report on ``user`` if its stack is sure to be in another region than this network."""
+        ours, theirs = stack_region(self) or zone_region(self.availability_zone), stack_region(user)
+        if ours and theirs and ours != theirs:
+            message = f"Its stack is in {theirs}, and the network {self.node.path} is in {ours}."
+            report(user, [error("wrong-region", f"{message} Give both stacks the same env.")])
 
     def checked_zone(self, user: Construct, zone: str | None) -> str:
         """The zone, if the network has it. Otherwise report that on ``user``. Default: the first."""

@@ -11,6 +11,8 @@ from constructs import Construct, IDependable
 
 from ..config.facts import FileSystemFacts
 from ..network.node_network import NodeNetwork
+from ..network.references import refer_strongly
+from ..support.arguments import require_types
 from ..support.removal import keep_with
 from .ports import PortRange, Ports, open_foreign_group
 
@@ -36,6 +38,16 @@ class EfsMount:
     encryption_in_transit: bool = True
     iam_authorization: bool | None = None
 
+    def __post_init__(self) -> None:
+        require_types(
+            "EfsMount",
+            required=("file_system", "encryption_in_transit"),
+            file_system=(self.file_system, efs.IFileSystem),
+            access_point=(self.access_point, efs.IAccessPoint),
+            encryption_in_transit=(self.encryption_in_transit, bool),
+            iam_authorization=(self.iam_authorization, bool),
+        )
+
     @property
     def _uses_iam(self) -> bool:
         return self.encryption_in_transit if self.iam_authorization is None else self.iam_authorization
@@ -58,6 +70,9 @@ class EfsMount:
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
         """Open its port to the nodes and grant them its use. The cluster waits for that, and for the mount targets."""
+        refer_strongly(
+            self.file_system.file_system_id, self.access_point.access_point_id if self.access_point else None
+        )
         if self._uses_iam:
             # Not file_system.grant(), after which CDK shuts out every client that mounts without IAM.
             iam.Grant.add_to_principal(

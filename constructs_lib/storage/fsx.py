@@ -19,6 +19,8 @@ from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..config.zones import zone_findings
 from ..network.node_network import NodeNetwork
+from ..network.references import refer_strongly
+from ..network.regions import region_findings
 from ..support.arguments import require_types
 from ..support.removal import checked_removal_policy, keep_with
 from ..support.reporting import report
@@ -44,6 +46,7 @@ class FsxMount(Construct):
 
     def __init__(self, scope: Construct, id: str, *, storage_type: str, ports: Ports) -> None:
         super().__init__(scope, id)
+        require_types(self.node.path, required=("efa",), efa=(ports.efa, bool))
         self._storage_type, self._ports = storage_type, ports
 
     @property
@@ -98,15 +101,21 @@ class ImportedFsx(FsxMount):
         efa_client_package: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__(scope, id, storage_type=storage_type, ports=ports)
+        require_types(
+            self.node.path,
+            security_group=(security_group, ec2.ISecurityGroup),
+            availability_zone=(availability_zone, str),
+        )
         self._efa_client_package = checked_package(self, efa_client_package, efa=ports.efa)
         self._mounted_id, self.availability_zone = str(mounted_id), availability_zone
         self._groups = [security_group] if security_group else []
+        refer_strongly(self._mounted_id)
         key, prefix = _IDS[storage_type]
         if not is_unknown(mounted_id) and not re.fullmatch(f"{prefix}[0-9a-f]{{17}}", self._mounted_id):
             message = f"{shown(mounted_id)} is not a {key}. Give one such as {prefix}0123456789abcdef0."
             report(self, [error("file-system-id", message)])
         if availability_zone is not None:
-            report(self, zone_findings(availability_zone))
+            report(self, [*zone_findings(availability_zone), *region_findings(self, [availability_zone])])
 
 
 class FsxFileSystem(FsxMount):
@@ -133,7 +142,10 @@ class FsxFileSystem(FsxMount):
         properties: Mapping[str, Any],
     ) -> None:
         super().__init__(scope, id, storage_type=storage_type, ports=ports)
-        require_types(self.node.path, network=(network, NodeNetwork))
+        require_types(
+            self.node.path, required=("network",), network=(network, NodeNetwork), kms_key=(kms_key, kms.IKey)
+        )
+        network.check_region(self)
         self._removal_policy = removal_policy = checked_removal_policy(self, removal_policy)
         self._network = network
         self.availability_zone = zone = network.checked_zone(self, availability_zone)
@@ -168,6 +180,7 @@ class FsxFileSystem(FsxMount):
         network.keep_subnet(removal_policy, zone)
         for resource in (group, self.resource):
             resource.apply_cross_stack_reference_strength(ReferenceStrength.STRONG)
+        refer_strongly(self.resource.kms_key_id)
 
     def _open_ports(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy

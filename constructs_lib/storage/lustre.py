@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, cast
 
-from aws_cdk import RemovalPolicy
+from aws_cdk import RemovalPolicy, Size
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_fsx as fsx
 from aws_cdk import aws_kms as kms
@@ -17,10 +17,12 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..network.node_network import NodeNetwork
+from ..network.references import refer_strongly
+from ..support.arguments import require_types
 from ..support.choices import plain
 from ..support.fingerprint import fingerprint
 from ..support.last import add_last
-from ..support.numbers import number_or
+from ..support.numbers import as_gib, number_or
 from ..support.removal import KEEP, keep_with
 from ..support.reporting import report
 from .efa_clients import checked_package
@@ -70,7 +72,7 @@ class LustreFileSystem(FsxFileSystem):
         id: str,
         *,
         network: NodeNetwork,
-        storage_capacity_gib: float,
+        storage_capacity_gib: float | Size,
         per_unit_storage_throughput: float | None = None,
         deployment_type: str | fsx.LustreDeploymentType = "PERSISTENT_2",
         metadata_iops: float | str | None = None,
@@ -85,7 +87,7 @@ class LustreFileSystem(FsxFileSystem):
         kind, throughput = plain(deployment_type), per_unit_storage_throughput
         options = LustreOptions(
             deployment_type=kind,
-            storage_capacity_gib=storage_capacity_gib,
+            storage_capacity_gib=as_gib(storage_capacity_gib),
             throughput=THROUGHPUTS.get(str(kind)) if throughput is None else throughput,
             metadata_iops=metadata_iops,
             efa=efa,
@@ -96,7 +98,7 @@ class LustreFileSystem(FsxFileSystem):
             scope,
             id,
             storage_type="FsxLustre",
-            ports=replace(_PORTS, efa=bool(efa)),
+            ports=replace(_PORTS, efa=efa),
             network=network,
             availability_zone=availability_zone,
             kms_key=kms_key,
@@ -104,10 +106,11 @@ class LustreFileSystem(FsxFileSystem):
             properties={
                 "file_system_type": "LUSTRE",
                 "file_system_type_version": "2.15",
-                "storage_capacity": number_or(storage_capacity_gib),
+                "storage_capacity": number_or(options.storage_capacity_gib),
                 "lustre_configuration": options.configuration(),
             },
         )
+        require_types(self.node.path, root_squash=(root_squash, RootSquash))
         self._mounted_id = self.file_system_id
         self._efa_client_package = checked_package(self, efa_client_package, efa=efa)
         self._options = options
@@ -161,7 +164,7 @@ class LustreFileSystem(FsxFileSystem):
             scope,
             id,
             storage_type="FsxLustre",
-            ports=replace(_PORTS, efa=bool(efa)),
+            ports=replace(_PORTS, efa=efa),
             mounted_id=file_system_id,
             security_group=security_group,
             availability_zone=availability_zone,
@@ -188,7 +191,17 @@ class LustreFileSystem(FsxFileSystem):
             auto_import: Whether objects that are added, changed or deleted later show as such. Default: yes.
             auto_export: Whether files that are added, changed or deleted are so in the bucket too. Default: no.
         """
-        directory, prefix = PurePosixPath(str(path)), str(prefix).strip("/")
+        require_types(
+            self.node.path,
+            required=("bucket", "prefix"),
+            bucket=(bucket, s3.IBucket),
+            prefix=(prefix, str),
+            import_existing=(import_existing, bool),
+            auto_import=(auto_import, bool),
+            auto_export=(auto_export, bool),
+        )
+        refer_strongly(bucket.bucket_name)
+        directory, prefix = PurePosixPath(str(path)), prefix.strip("/")
         address = bucket.s3_url_for_object(f"{prefix}/" if prefix else None)
         report(self, self._link_findings(directory, address))
         repeats = sum(directory == other for other, _ in self._links)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aws_cdk import RemovalPolicy
+from aws_cdk import RemovalPolicy, Size
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_fsx as fsx
 from aws_cdk import aws_kms as kms
@@ -12,7 +12,8 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..network.node_network import NodeNetwork
-from ..support.numbers import as_number, number_or, range_findings
+from ..support.arguments import require_types
+from ..support.numbers import as_gib, as_number, number_or, range_findings
 from ..support.removal import KEEP
 from ..support.reporting import report
 from .fsx import FsxFileSystem, FsxMount, ImportedFsx
@@ -58,7 +59,7 @@ class OpenZfsFileSystem(FsxFileSystem):
         id: str,
         *,
         network: NodeNetwork,
-        storage_capacity_gib: float = 512,
+        storage_capacity_gib: float | Size = 512,
         throughput_capacity_mbps: float = 256,
         high_availability: bool = False,
         backup_retention_days: float = 30,
@@ -66,6 +67,7 @@ class OpenZfsFileSystem(FsxFileSystem):
         availability_zone: str | None = None,
         removal_policy: RemovalPolicy = KEEP,
     ) -> None:
+        gib = as_gib(storage_capacity_gib)
         # The security group decides who is a client. The head node copies /home into the volume as root.
         clients = fsx.CfnFileSystem.ClientConfigurationsProperty(
             clients="*", options=["rw", "crossmnt", "no_root_squash"]
@@ -92,14 +94,15 @@ class OpenZfsFileSystem(FsxFileSystem):
             removal_policy=removal_policy,
             properties={
                 "file_system_type": "OPENZFS",
-                "storage_capacity": number_or(storage_capacity_gib),
+                "storage_capacity": number_or(gib),
                 "open_zfs_configuration": configuration,
             },
         )
+        require_types(self.node.path, high_availability=(high_availability, bool))
         self.volume_id: str = self.resource.attr_root_volume_id
         self._mounted_id = self.volume_id
         findings = [
-            *range_findings("openzfs-capacity", "storage_capacity_gib", storage_capacity_gib, 64, 524_288),
+            *range_findings("openzfs-capacity", "storage_capacity_gib", gib, 64, 524_288),
             *range_findings("openzfs-backups", "backup_retention_days", backup_retention_days, 0, 90),
             *_throughput_findings(throughput_capacity_mbps),
         ]

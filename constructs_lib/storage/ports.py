@@ -10,6 +10,7 @@ from constructs import Construct
 
 from ..config.tokens import is_unknown
 from ..network.node_network import NodeNetwork
+from ..network.references import refer_strongly
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def open_foreign_group(
     group_id, nodes = group.security_group_id, network.node_security_group.security_group_id
     if group_id == nodes:
         return []
+    refer_strongly(group_id)
     is_literal = not is_unknown(group_id)
     in_network, in_group = f"Ports{group_id if is_literal else group.node.addr}", f"Ports{network.node.addr}"
     holder = cast("Construct | None", network.node.try_find_child(in_network) or group.node.try_find_child(in_group))

@@ -15,6 +15,7 @@ from ..config.findings import Finding, error
 from ..config.tokens import is_unknown
 from ..config.wording import shown
 from ..runtime.pcluster_function import handler_code
+from ..support.arguments import require_types
 from ..support.nag import acknowledge
 from ..support.numbers import range_findings
 from ..support.policies import allow, arn, policy_document
@@ -38,10 +39,13 @@ class RootSquash:
     gid: int = 65534
     trusted_nids: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        require_types("RootSquash", required=("trusted_nids",), trusted_nids=(self.trusted_nids, Sequence))
+
     @property
     def nids(self) -> list[str]:
         """The trusted clients, as a list."""
-        return [self.trusted_nids] if isinstance(self.trusted_nids, str) else list(map(str, self.trusted_nids))
+        return list(map(str, self.trusted_nids))
 
     def findings(self) -> Iterator[Finding]:
         """What FSx would refuse."""

@@ -197,7 +197,12 @@ def errors():
     CapacityReservationGroup(stack, "Empty", reservations=[])
     CapacityReservationGroup(stack, "Odd", reservations=[bought, "cr-0123abcd"])
     CapacityReservationGroup.from_group_arn(
-        stack, "Named", group_arn="pool", instance_types="c6i.xlarge", instance_count=1, availability_zones="use1-az4"
+        stack,
+        "Named",
+        group_arn="pool",
+        instance_types=["c6i.xlarge"],
+        instance_count=1,
+        availability_zones=["use1-az4"],
     )
     gpus = reserve(network)
     queues = [

@@ -1,5 +1,5 @@
 import pytest
-from aws_cdk import RemovalPolicy, Tags
+from aws_cdk import Fn, RemovalPolicy, Tags
 from aws_cdk import aws_ec2 as ec2
 
 from constructs_lib import CapacityReservation
@@ -12,7 +12,7 @@ def reservation(id="Gpus", zone="use1-az4", **arguments):
     return CapacityReservation(network.node.scope, id, network=network, **arguments)
 
 
-def test_an_efa_type_is_reserved_in_a_group_that_never_has_tags():
+def test_an_efa_type_is_reserved_in_a_group_and_neither_has_tags_that_could_replace_it():
     gpus = reservation(instance_type=ec2.InstanceType("p4de.24xlarge"))
     Tags.of(gpus.node.root).add("team", "vision")
     template = template_of(gpus)
@@ -47,10 +47,11 @@ def test_a_kept_reservation_keeps_its_group():
     assert only(template, "AWS::EC2::PlacementGroup")["DeletionPolicy"] == "Retain"
 
 
-def test_an_unknown_type_is_asked_to_settle_its_group():
-    assert any(
-        "placement_group=True or False" in text for text in synth_warnings(reservation(instance_type="p9.48xlarge"))
-    )
+@pytest.mark.parametrize("instance_type", ["p9.48xlarge", Fn.import_value("Type")], ids=["new", "token"])
+def test_an_unknown_type_is_asked_to_settle_its_group(instance_type):
+    for choice in (None, False):
+        said = "".join(synth_warnings(reservation(instance_type=instance_type, placement_group=choice)))
+        assert ("placement_group=True or False" in said) == (choice is None)
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def errors(tmp_path_factory):
         keep_candidates=token,
         schedule="weekly",
         parent="ami-0123456789abcdef0",
-        components="htop",
+        components=["htop"],
         chef_attributes={"cluster": 1},
     )
     for number in range(31):
@@ -136,7 +136,11 @@ def errors(tmp_path_factory):
         chef_attributes={"cluster": {"nvidia": {"enabled": "yes"}}, "x": token},
     )
     new_pipeline(
-        network, "Proprietary", driver="proprietary", parent=ParentImage.dlami(), test_instance_types="p6-b200.48xlarge"
+        network,
+        "Proprietary",
+        driver="proprietary",
+        parent=ParentImage.dlami(),
+        test_instance_types=["p6-b200.48xlarge"],
     )
     new_pipeline(
         network,
@@ -167,7 +171,7 @@ def errors(tmp_path_factory):
         ImageCopy(),
         ImageCopy(region="Oregon"),
         ImageCopy(region="eu-west-1"),
-        ImageCopy(region="eu-west-1", account_ids="12345"),
+        ImageCopy(region="eu-west-1", account_ids=["12345"]),
         ImageCopy(region="us-west-2", kms_key=key),
     ]
     new_pipeline(

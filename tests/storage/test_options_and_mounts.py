@@ -238,7 +238,7 @@ def errors():
         "One of uid and gid is 0",
         "'10.0.0.1' is not a client's NID",
         "is not a VolumeId",
-        "cannot be mounted at /fsx",
+        "The mount at /fsx is 'fs-",
     ],
 )
 def test_one_synth_reports_it(errors, words):
