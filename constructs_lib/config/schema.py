@@ -9,7 +9,7 @@ from typing import Any
 
 from constructs_lib.config.findings import Finding
 from constructs_lib.config.tokens import is_unknown
-from constructs_lib.config.versions import schema_version
+from constructs_lib.config.versions import KNOWN_VERSIONS, schema_version
 
 Schema = Mapping[str, Any]
 
@@ -63,17 +63,29 @@ def non_string_paths(version: object) -> dict[str, str]:
 
 def coerce(document: object, version: object) -> Any:
     """A copy in which ``"500"`` and ``"true"`` have the types that pcluster gives them. All else stays as it is."""
-    return _coerce(document, load(version))
+    return _coerce(document, load(version), truncate=False)
 
 
-def _coerce(value: object, schema: Schema) -> object:
+def coerce_file(document: object) -> Any:
+    """The same for a file of any version, in which pcluster also takes 2.5 for 2.
+
+    It refuses the text "2.5" that CloudFormation would hand it, so no other document may hold such a fraction.
+    """
+    for version in KNOWN_VERSIONS:
+        document = _coerce(document, load(version), truncate=True)
+    return document
+
+
+def _coerce(value: object, schema: Schema, truncate: bool) -> object:
     if not schema or is_unknown(value):
         return value
     if isinstance(value, Mapping):
-        return {key: _coerce(item, schema.get("properties", {}).get(key, {})) for key, item in value.items()}
+        return {key: _coerce(item, schema.get("properties", {}).get(key, {}), truncate) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_coerce(item, schema.get("items", {})) for item in value]
+        return [_coerce(item, schema.get("items", {}), truncate) for item in value]
     if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return value
+    if isinstance(value, float) and not (truncate or value.is_integer()) and schema.get("type") == "integer":
         return value
     return _coerce_scalar(value, schema.get("type"))
 

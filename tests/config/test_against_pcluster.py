@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from constructs_lib.config.rules import RULES, check
+from constructs_lib.config.schema import coerce_file
 from constructs_lib.config.versions import KNOWN_VERSIONS, NEWEST_VERSION, is_at_least
 from tests.config.documents import FACTS, WITH_BATCH, changed
 from tests.config.mutants import mutants
@@ -48,7 +49,8 @@ def comparison(version):
     }
     script = Path(__file__).with_name("pcluster_verdicts.py")
     answer = json.loads(run_with_pcluster(version, script, stdin=json.dumps(request)))
-    errors = [[each for each in check(document, version, FACTS) if each.level == "error"] for document in documents]
+    found = (check(coerce_file(document), version, FACTS) for document in documents)
+    errors = [[each for each in findings if each.level == "error"] for findings in found]
     return list(zip(answer["verdicts"], errors, strict=True)), answer["checks"]
 
 

@@ -37,6 +37,21 @@ def summary(config):
     return [(finding.rule, finding.line) for finding in config.check()]
 
 
+@pytest.mark.parametrize(
+    ("sample", "key", "version"), [("everything", "MaxCount", "3.16.1"), ("batch", "MaxvCpus", "3.15.1")]
+)
+def test_a_fraction_is_cut_off_as_pcluster_does_unless_it_is_quoted(tmp_path, sample, key, version):
+    text = EVERYTHING.with_stem(sample).read_text(encoding="utf-8")
+
+    def read(form):
+        (tmp_path / "cluster.yaml").write_text(re.sub(rf"(?<={key}: )\d+", form, text), encoding="utf-8")
+        return ClusterConfig.from_file(tmp_path / "cluster.yaml")
+
+    whole, fraction, quoted = read(r"\g<0>"), read(r"\g<0>.5"), read(r"'\g<0>.5'")
+    assert (fraction.document, summary(fraction)) == (whole.document, summary(whole))
+    assert "wrong-type" in [finding.rule for finding in quoted.check(version)]
+
+
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_gives_the_same_as_a_clean_file(read, form):
     config = read(SAVED_AS[form])

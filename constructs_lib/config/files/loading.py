@@ -67,7 +67,7 @@ class _Loader:
         self._loaded.findings += builder.findings
         if not isinstance(document, dict):
             raise UnreadableError("yaml", f"The file is {shown(document)}. {_WHAT_A_CONFIG_HAS}", 1)
-        self._loaded.document = schema.coerce(document, NEWEST_VERSION)
+        self._loaded.document = schema.coerce_file(document)
         self._loaded.lines = builder.lines
         for name in sorted(self._variables.keys() - self._used - filler.used):
             message = f"The variable {shown(name)} fills nothing in this file. Check its spelling, or remove it."
