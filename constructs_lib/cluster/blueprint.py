@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, cast
 
 from aws_cdk import RemovalPolicy, Stack
@@ -21,6 +22,7 @@ from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.efs_mount import EfsMount
 from ..storage.mountable import Mountable
+from ..support.arguments import require_types
 from ..support.reporting import report
 from . import cluster_in_network, queue_capacity, render
 from .login_pools import LoginPool, pool_findings
@@ -72,13 +74,19 @@ class Blueprint(ABC):
             report(self.cluster, [error("cluster-network", message)])
         return self.network
 
-    def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
+    def add_mount(self, mount_dir: str | PurePath, file_system: Mountable | efs.IFileSystem) -> None:
         """Mount a file system on every node, and have the cluster wait until it can be reached."""
+        mount_dir = mount_dir.as_posix() if isinstance(mount_dir, PurePath) else mount_dir
+        require_types(self.cluster.node.path, required=["mount_dir"], mount_dir=(mount_dir, str))
         if hasattr(file_system, "mount_targets_available"):
             file_system = EfsMount(cast(efs.IFileSystem, file_system))
         if not hasattr(file_system, "prepare_mount"):
-            fix = "Give a LustreFileSystem, an OpenZfsFileSystem, one of their imports, or an efs.IFileSystem."
-            report(self.cluster, [error("mount", f"{shown(file_system)} cannot be mounted at {mount_dir}. {fix}")])
+            message = (
+                f"The mount at {mount_dir} is {shown(file_system)}. Give a LustreFileSystem or an OpenZfsFileSystem "
+                "from constructs_lib, or an efs.IFileSystem. For an id, or a file system of aws_fsx, use "
+                "constructs_lib.LustreFileSystem.from_file_system_id(...)."
+            )
+            report(self.cluster, [error("mount", message)])
             return
         self.mounts.append((mount_dir, file_system))
         if network := self.network_for(f"The mount at {mount_dir}"):

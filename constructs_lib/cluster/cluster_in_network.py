@@ -16,7 +16,7 @@ from ..network.node_network import NodeNetwork
 from ..support.last import add_last
 from ..support.removal import keep_with
 from ..support.reporting import report
-from .nodes import HeadNode
+from .nodes import HeadNode, as_list
 
 _SESSION_MANAGER = ("ssm", "ssmmessages")
 _SSH = 22
@@ -26,7 +26,7 @@ def head_node_access(
     cluster: Construct, head: HeadNode, network: NodeNetwork, removal_policy: RemovalPolicy
 ) -> dict[str, Any]:
     """The head node's ``Networking`` and ``Ssh``. It has a group of its own only when addresses may reach it."""
-    sources = [head.ssh_from] if isinstance(head.ssh_from, str) else list(head.ssh_from)
+    sources = dict(map(_source, as_list(head.ssh_from)))
     report(cluster, _access_findings(head, sources, network))
     groups = [network.node_security_group.security_group_id]
     if sources:
@@ -35,11 +35,11 @@ def head_node_access(
                 ip_protocol="tcp",
                 from_port=_SSH,
                 to_port=_SSH,
-                cidr_ip=None if source.startswith("pl-") else source,
-                source_prefix_list_id=source if source.startswith("pl-") else None,
+                cidr_ip=None if is_prefix_list else source,
+                source_prefix_list_id=source if is_prefix_list else None,
                 description="SSH",
             )
-            for source in dict.fromkeys(map(str, sources))
+            for source, is_prefix_list in sources.items()
         ]
         group = ec2.CfnSecurityGroup(
             cluster,
@@ -75,7 +75,16 @@ def derive_endpoints(cluster: Construct, network: NodeNetwork, document: Callabl
         add_last(cluster, "Endpoints", require)
 
 
-def _access_findings(head: HeadNode, sources: list[str], network: NodeNetwork) -> Iterator[Finding]:
+def _source(given: Any) -> tuple[str, bool]:
+    """An item of ``ssh_from`` as text, and whether it is a prefix list. Only a peer can say that of a token."""
+    if hasattr(given, "to_ingress_rule_config"):
+        rule = given.to_ingress_rule_config()
+        return rule.source_prefix_list_id or rule.cidr_ip or "a peer of another kind", bool(rule.source_prefix_list_id)
+    text = given if isinstance(given, str) else shown(given)
+    return text, text.startswith("pl-")
+
+
+def _access_findings(head: HeadNode, sources: dict[str, bool], network: NodeNetwork) -> Iterator[Finding]:
     if head.public and not sources:
         message = "A public head node needs the addresses that may reach it. Give ssh_from, such as ['203.0.113.0/24']."
         yield error("head-node-public", message)
@@ -84,11 +93,11 @@ def _access_findings(head: HeadNode, sources: list[str], network: NodeNetwork) -
         yield error("head-node-public", f"{network.node.path} has no public subnet for the head node. {fix}")
     if sources and head.key_pair is None:
         yield warning("head-node-key", "The head node has ssh_from but no key_pair, which cannot be added later.")
-    for source in sources:
-        if is_unknown(source) or str(source).startswith("pl-"):
+    for source, is_prefix_list in sources.items():
+        if is_unknown(source) or is_prefix_list:
             continue
         try:
-            block = IPv4Network(source if "/" in str(source) else "")
+            block = IPv4Network(source if "/" in source else "")
         except ValueError:
             fix = "Give an IPv4 block such as 203.0.113.7/32, or a prefix list's id."
             yield error("head-node-addresses", f"ssh_from holds {shown(source)}. {fix}")

@@ -15,6 +15,7 @@ from ..support.numbers import as_number
 from ..support.policies import aws_managed_policy_arn
 from . import defaults, render
 from .node_access import attach_policies
+from .nodes import require_node_types
 from .render import Section
 
 SESSION_MANAGER_POLICY = "AmazonSSMManagedInstanceCore"
@@ -49,6 +50,9 @@ class LoginPool:
     availability_zone: str | None = None
     managed_policies: Sequence[iam.IManagedPolicy | str] = ()
     role: iam.IRole | None = None
+
+    def __post_init__(self) -> None:
+        require_node_types(f"LoginPool {self.name}", self)
 
 
 def pool_section(pool: LoginPool, architecture: str, network: NodeNetwork | None) -> Section:

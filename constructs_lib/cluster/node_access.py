@@ -9,6 +9,7 @@ from constructs import Construct
 
 from ..support.policies import arn
 from ..support.removal import keep_with
+from .nodes import require_policy
 from .sections import node_sections, texts_at
 
 
@@ -42,6 +43,7 @@ class NodeAccess(Construct):
 
     def add_managed_policy(self, policy: iam.IManagedPolicy | str) -> None:
         """Attach a policy, or the one with this ARN, to every node."""
+        require_policy(self.node.path, policy)
         if isinstance(policy, str):
             policy = iam.ManagedPolicy.from_managed_policy_arn(self, f"Policy{len(self._policies)}", policy)
         self._policies.append(policy)

@@ -24,6 +24,7 @@ from ..config.tokens import is_unknown
 from ..config.wording import listed, shown
 from ..handlers.cluster import layout
 from ..handlers.cluster.boot_files import step_arguments
+from ..support.arguments import require_types
 from ..support.fingerprint import fingerprint
 from ..support.lazy import lazy
 from ..support.nag import acknowledge_wildcards
@@ -32,7 +33,7 @@ from ..support.removal import keep_with
 from ..support.reporting import report
 from .login_pools import SESSION_MANAGER_POLICY
 from .node_access import attach_policies
-from .nodes import HeadNode, NodeScript
+from .nodes import HeadNode, NodeScript, as_list
 from .provider import ClusterProvider
 from .render import Section, pruned
 from .sections import sections_at, texts_at
@@ -107,6 +108,10 @@ class NodeBoot(Construct):
         """See ``SlurmCluster.add_script``."""
         if head_node is None and login_nodes is None and queues is None:
             head_node = login_nodes = queues = True
+        names = None if isinstance(queues, bool) else as_list(queues)
+        require_types(
+            "add_script", head_node=(head_node, bool), login_nodes=(login_nodes, bool), queues=(names, Sequence)
+        )
         if problem := _problem(script):
             report(self, [error("node-script", problem)])
             return
@@ -116,8 +121,7 @@ class NodeBoot(Construct):
             self._login_steps.append(self._step(script, layout.FLEET_SCRIPTS_PREFIX))
         if queues:
             self._ensure_fleet_policy()
-            names = None if queues is True else [queues] if isinstance(queues, str) else list(queues)
-            self._queue_steps.append(_QueueStep(self._step(script, layout.FLEET_SCRIPTS_PREFIX), names))
+            self._queue_steps.append(_QueueStep(self._step(script, layout.FLEET_SCRIPTS_PREFIX), names and list(names)))
 
     def properties(self) -> Section:
         """What the handler needs to write the lists and copy the scripts."""

@@ -3,17 +3,46 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
-from aws_cdk import Duration
+from aws_cdk import Duration, Size
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 
 from ..capacity.reserved import CapacityTarget
+from ..config.wording import shown
 from ..image.cluster_image import ClusterImage
 from ..support.arguments import require_types
 from .choices import AllocationStrategy
 
+if TYPE_CHECKING:
+    from .login_pools import LoginPool
+
 SlurmSettings = Mapping[str, str | float]
+_NEVER_NONE = ("managed_policies", "scripts", "compute_resources", "custom_slurm_settings")
+
+
+def as_list(value: Any) -> Any:
+    """A list argument for which one item may stand alone."""
+    return [value] if isinstance(value, str | ec2.InstanceType) else () if value is None else value
+
+
+def require_node_types(owner: str, nodes: "HeadNode | SlurmQueue | LoginPool", **others: tuple[object, Any]) -> None:
+    """``require_types`` for what every kind of node takes, and for its other arguments."""
+    arguments: dict[str, Any] = {
+        "image": (nodes.image, ClusterImage),
+        "role": (nodes.role, iam.IRole),
+        "managed_policies": (nodes.managed_policies, Sequence),
+    }
+    require_types(owner, required=_NEVER_NONE, **others, **arguments)
+    for policy in nodes.managed_policies:
+        require_policy(owner, policy)
+
+
+def require_policy(owner: str, policy: object) -> None:
+    """Raise ``TypeError`` unless it is a managed policy or text."""
+    if not isinstance(policy, str) and not hasattr(policy, "managed_policy_arn"):
+        raise TypeError(f"[{owner}] A managed policy is {shown(policy)}. Give an iam.IManagedPolicy, or its ARN.")
 
 
 @dataclass(frozen=True)
@@ -46,30 +75,30 @@ class HeadNode:
         managed_policies: IAM policies, or their ARNs, for this node alone. Default: only Session Manager's.
         role: Your own role in place of the one that pcluster makes. It needs pcluster's documented permissions.
             Default: pcluster's.
-        ssh_from: The IPv4 blocks and prefix lists that may reach it over SSH. Default: none.
+        ssh_from: The IPv4 blocks and prefix lists that may reach it over SSH, as text or ``ec2.Peer``. Default: none.
         key_pair: The EC2 key pair for SSH, or its name. Fixed for the cluster's life. Default: none.
         public: Whether it is in the public subnet, with an Elastic IP. That needs ``ssh_from``, and is fixed for the
             cluster's life. Default: no.
     """
 
     instance_type: str | ec2.InstanceType | None = None
-    root_volume_gib: float | None = None
+    root_volume_gib: float | Size | None = None
     boot_timeout: Duration | None = None
     image: ClusterImage | None = None
     scripts: Sequence[NodeScript] = ()
     managed_policies: Sequence[iam.IManagedPolicy | str] = ()
     role: iam.IRole | None = None
-    ssh_from: Sequence[str] = ()
+    ssh_from: Sequence[str | ec2.IPeer] = ()
     key_pair: str | ec2.IKeyPair | None = None
     public: bool = False
 
     def __post_init__(self) -> None:
-        require_types(
+        require_node_types(
             "HeadNode",
-            image=(self.image, ClusterImage),
+            self,
             public=(self.public, bool),
             scripts=(self.scripts, Sequence),
-            managed_policies=(self.managed_policies, Sequence),
+            ssh_from=(as_list(self.ssh_from), Sequence),
         )
 
 
@@ -86,12 +115,15 @@ class ComputeResource:
     min_count: float | None = None
     max_count: float | None = None
     efa: bool | None = None
-    placement_group: bool | str | None = None
+    placement_group: bool | str | ec2.IPlacementGroup | None = None
     spot_price: float | None = None
 
     def __post_init__(self) -> None:
         require_types(
-            f"ComputeResource {self.name}", reservation=(self.reservation, CapacityTarget), efa=(self.efa, bool)
+            f"ComputeResource {self.name}",
+            reservation=(self.reservation, CapacityTarget),
+            instance_types=(as_list(self.instance_types), Sequence),
+            efa=(self.efa, bool),
         )
 
 
@@ -115,7 +147,7 @@ class SlurmQueue:
             Default: none.
         exclusive: Whether a job has its nodes to itself. Default: no.
         efa: Whether the nodes use EFA. Default: yes for a reserved type that has it, otherwise no.
-        placement_group: ``True`` for a group that pcluster makes, or an existing group's name. Default: the
+        placement_group: ``True`` for a group that pcluster makes, or another group or its name. Default: the
             reservation's, if it has one, otherwise none.
         image: Default: the cluster's.
         root_volume_gib: The size of each node's encrypted gp3 disk. Default: 200, or the image's size if more.
@@ -140,9 +172,9 @@ class SlurmQueue:
     compute_resources: Sequence[ComputeResource] = ()
     exclusive: bool = False
     efa: bool | None = None
-    placement_group: bool | str | None = None
+    placement_group: bool | str | ec2.IPlacementGroup | None = None
     image: ClusterImage | None = None
-    root_volume_gib: float | None = None
+    root_volume_gib: float | Size | None = None
     scratch_dir: str = "/scratch"
     custom_slurm_settings: SlurmSettings = field(default_factory=dict)
     managed_policies: Sequence[iam.IManagedPolicy | str] = ()
@@ -150,14 +182,18 @@ class SlurmQueue:
     compute_resource_name: str = "nodes"
 
     def __post_init__(self) -> None:
-        require_types(
-            f"SlurmQueue {self.name}",
+        owner = f"SlurmQueue {self.name}"
+        require_node_types(
+            owner,
+            self,
             reservation=(self.reservation, CapacityTarget),
-            image=(self.image, ClusterImage),
+            instance_types=(as_list(self.instance_types), Sequence),
+            availability_zones=(as_list(self.availability_zones), Sequence),
             spot=(self.spot, bool),
             exclusive=(self.exclusive, bool),
             efa=(self.efa, bool),
             compute_resources=(self.compute_resources, Sequence),
             custom_slurm_settings=(self.custom_slurm_settings, Mapping),
-            managed_policies=(self.managed_policies, Sequence),
         )
+        for resource in self.compute_resources:
+            require_types(owner, required=["compute_resource"], compute_resource=(resource, ComputeResource))

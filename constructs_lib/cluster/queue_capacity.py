@@ -11,7 +11,7 @@ from ..config.zones import zones_differ
 from ..network.node_network import NodeNetwork
 from ..support.choices import plain
 from ..support.numbers import as_number
-from .nodes import ComputeResource, SlurmQueue
+from .nodes import ComputeResource, SlurmQueue, as_list
 
 _UNRESERVED_MAX_COUNT = 10
 # AWS's advice. pcluster's default, the lowest price, picks the pools that are interrupted most.
@@ -107,6 +107,11 @@ def _resource_findings(resource: ComputeResource, label: str) -> Iterator[Findin
             f"{', '.join(map(str, reservation.instance_types))}. Leave instance_types out, or give those types a "
             "queue of their own.",
         )
+    known = _efa_support(resource)
+    if resource.efa is None and None in known.values() and False not in known.values():
+        name = next(name for name, has_efa in known.items() if has_efa is None)
+        message = f"{label} gets no EFA, since synth cannot tell whether its reserved type, {shown(name)}, has it."
+        yield warning("efa-unknown", f"{message} Say efa=True or efa=False.")
 
 
 def _own_resource(queue: SlurmQueue) -> ComputeResource | None:
@@ -125,13 +130,11 @@ def _own_resource(queue: SlurmQueue) -> ComputeResource | None:
 
 
 def _given_types(resource: ComputeResource | SlurmQueue) -> list[Any]:
-    given = plain(resource.instance_types)
-    return [given] if isinstance(given, str) else [plain(instance_type) for instance_type in given or ()]
+    return [plain(instance_type) for instance_type in as_list(resource.instance_types)]
 
 
 def _given_zones(queue: SlurmQueue) -> list[str]:
-    given = queue.availability_zones
-    return [given] if isinstance(given, str) else list(given)
+    return list(as_list(queue.availability_zones))
 
 
 def _reserved_zones(queue: SlurmQueue) -> list[str]:
@@ -153,14 +156,20 @@ def _target(reservation: CapacityTarget | None) -> dict[str, str]:
 def _uses_efa(resource: ComputeResource) -> bool:
     if resource.efa is not None:
         return resource.efa
+    known = _efa_support(resource)
+    return bool(known) and all(known.values())
+
+
+def _efa_support(resource: ComputeResource) -> dict[str, bool | None]:
+    """Whether each type has EFA, or ``None`` if that is not known. Empty where EFA is never the default."""
     if not resource.reservation or len(resource.reservation.availability_zones) > 1:
-        return False
-    known = [instances.lookup(name) for name in instance_types(resource)]
-    return bool(known) and all(info is not None and info.efa for info in known)
+        return {}
+    infos = {str(name): instances.lookup(name) for name in instance_types(resource)}
+    return {name: info.efa if info else None for name, info in infos.items()}
 
 
 def _placement_group(resource: ComputeResource) -> dict[str, Any]:
-    group = resource.placement_group
+    group = getattr(resource.placement_group, "placement_group_name", resource.placement_group)
     reserved_group = resource.reservation and resource.reservation.placement_group_name
     if reserved_group and group in (None, True):
         group = reserved_group

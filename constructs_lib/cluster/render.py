@@ -1,19 +1,23 @@
-"""Renders typed values as sections of the pcluster config. It never raises: the rules judge the result."""
+"""Renders typed values as sections of the pcluster config. It raises on no bad value: the rules judge the result."""
 
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from aws_cdk import Duration
+from aws_cdk import Duration, Size
+from aws_cdk import aws_logs as logs
 
 from ..config import instances
+from ..config.overrides import copied
 from ..config.tokens import is_unknown
+from ..config.wording import shown
 from ..image.cluster_image import ClusterImage
 from ..network.node_network import NodeNetwork
 from ..storage.mountable import Mountable
+from ..support.arguments import require_types
 from ..support.choices import plain
-from ..support.numbers import as_number
+from ..support.numbers import as_gib, as_number
 from . import defaults, queue_capacity
 from .nodes import HeadNode, SlurmQueue, SlurmSettings
 
@@ -21,6 +25,15 @@ if TYPE_CHECKING:
     from .login_pools import LoginPool
 
 Section = dict[str, Any]
+
+# The days of each logs.RetentionDays, whose members carry no number in Python. To pcluster, 0 is for ever.
+_RETENTION_DAYS = {
+    **{"ONE_DAY": 1, "THREE_DAYS": 3, "FIVE_DAYS": 5, "ONE_WEEK": 7, "TWO_WEEKS": 14, "ONE_MONTH": 30},
+    **{"TWO_MONTHS": 60, "THREE_MONTHS": 90, "FOUR_MONTHS": 120, "FIVE_MONTHS": 150, "SIX_MONTHS": 180},
+    **{"ONE_YEAR": 365, "THIRTEEN_MONTHS": 400, "EIGHTEEN_MONTHS": 545, "TWO_YEARS": 731, "THREE_YEARS": 1096},
+    **{"FIVE_YEARS": 1827, "SIX_YEARS": 2192, "SEVEN_YEARS": 2557, "EIGHT_YEARS": 2922, "NINE_YEARS": 3288},
+    **{"TEN_YEARS": 3653, "INFINITE": 0},
+}
 
 
 def pruned(value: Any) -> Any:
@@ -64,20 +77,26 @@ def queue_section(queue: SlurmQueue, image: ClusterImage | None, network: NodeNe
 
 def mount_section(mount_dir: str, file_system: Mountable) -> Section:
     """An entry of ``SharedStorage``."""
-    return {"Name": _storage_name(str(mount_dir)), "MountDir": mount_dir, **file_system.shared_storage_settings()}
+    return {"Name": _storage_name(mount_dir), "MountDir": mount_dir, **file_system.shared_storage_settings()}
 
 
-def slurm_settings(settings: SlurmSettings | Sequence[SlurmSettings]) -> list[Section]:
+def slurm_settings(owner: str, settings: SlurmSettings | Sequence[SlurmSettings]) -> list[Section]:
     """``CustomSlurmSettings``, in which each item is one line of slurm.conf."""
     if isinstance(settings, Mapping):
-        return [{key: value} for key, value in settings.items()]
-    return [dict(line) if isinstance(line, Mapping) else line for line in settings]
+        settings = [{key: value} for key, value in settings.items()]
+    require_types(owner, custom_slurm_settings=(settings, Sequence))
+    return [copied(line) for line in settings or ()]
+
+
+def retention_days(days: Any) -> Any:
+    """The number behind a ``logs.RetentionDays``; anything else as ``as_number`` gives it."""
+    return _RETENTION_DAYS.get(days.name, days.name) if isinstance(days, logs.RetentionDays) else as_number(days)
 
 
 def whole_units(duration: Any, unit: Literal["seconds", "minutes"]) -> Any:
     """A duration as pcluster takes it. What is not a duration, or not whole, is left for the rules to refuse."""
     if not isinstance(duration, Duration):
-        return duration
+        return duration if isinstance(duration, str | int | float | None) else shown(duration)
     try:
         return getattr(duration, f"to_{unit}")(integral=False)
     except RuntimeError:
@@ -104,12 +123,16 @@ def iam_section(node: "HeadNode | SlurmQueue | LoginPool") -> Section:
     }
 
 
-def _root_volume(size_gib: float | None, image: ClusterImage | None) -> Section:
+def _root_volume(size_gib: float | Size | None, image: ClusterImage | None) -> Section:
     if size_gib is None:
         least = image.facts.root_volume_gib if image else None
         size_gib = max(defaults.ROOT_VOLUME_GIB, 0 if is_unknown(least) else least or 0)
+    try:
+        size = as_gib(size_gib)
+    except RuntimeError:
+        size = "a token that is not in GiB"
     # gp3's free baseline, spelt out: an AMI carries the speed of the disk that built it, and nodes would pay for it.
-    return {"Size": as_number(size_gib), "Encrypted": True, "VolumeType": "gp3", "Iops": 3000, "Throughput": 125}
+    return {"Size": size, "Encrypted": True, "VolumeType": "gp3", "Iops": 3000, "Throughput": 125}
 
 
 def _storage_name(mount_dir: str) -> str:

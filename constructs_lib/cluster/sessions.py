@@ -8,6 +8,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from ..config.findings import Finding, warning
+from ..support.arguments import require_types
 from ..support.nag import acknowledge_wildcards
 from ..support.policies import allow, arn, policy_document, resources_of
 from .login_pools import SESSION_MANAGER_POLICY
@@ -23,6 +24,7 @@ _WHY_WILDCARDS = (
 
 def grant_sessions(cluster: Construct, cluster_name: str, identity: iam.IIdentity, *, shell: bool) -> None:
     """Let an identity reach sshd on the head node and login nodes and, with ``shell``, open a shell that has sudo."""
+    require_types(cluster.node.path, required=["identity"], identity=(identity, iam.IGrantable))
     id = _SHELL_POLICY if shell else _SSH_POLICY
     policy = cluster.node.try_find_child(id)
     identity.attach_inline_policy(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 import jsii
-from aws_cdk import Duration, ITaggableV2, RemovalPolicy, TagManager, TagType
+from aws_cdk import Duration, ITaggableV2, RemovalPolicy, TagManager, TagType, aws_logs
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_efs as efs
@@ -26,7 +27,6 @@ from ..storage.mountable import Mountable
 from ..support.arguments import require_types
 from ..support.choices import OperatingSystem, PclusterVersion, plain
 from ..support.lazy import lazy
-from ..support.numbers import as_number
 from ..support.removal import KEEP, checked_removal_policy
 from ..support.reporting import report, report_at_synth
 from . import checks, defaults, permissions, render
@@ -34,6 +34,7 @@ from .blueprint import Blueprint
 from .choices import FleetStop, QueueUpdateStrategy
 from .file_blueprint import FileBlueprint
 from .login_pools import SESSION_MANAGER_POLICY, LoginPool
+from .namesakes import claim_name
 from .node_access import NodeAccess
 from .node_boot import NodeBoot
 from .nodes import HeadNode, NodeScript, SlurmQueue, SlurmSettings
@@ -41,6 +42,7 @@ from .provider import ClusterProvider
 from .resource import cluster_resource, deletes_logs
 from .sessions import grant_sessions, session_findings
 from .slurm_settings import AddedSlurmSettings
+from .tags import tag_section
 from .typed_blueprint import TypedBlueprint
 
 
@@ -65,10 +67,10 @@ class SlurmCluster(Construct):
         head_node: Default: ``HeadNode()``.
         queues: The first is Slurm's default. Default: none; a cluster needs at least one.
         login_pools: Machines for people to work on. Default: none; they use the head node.
-        mounts: File systems by the directory at which every node mounts them. Default: none.
+        mounts: File systems by the directory, as text or a path, at which every node mounts them. Default: none.
         custom_slurm_settings: Lines for slurm.conf: a mapping with a line for each entry, or a list with a mapping
             for each line. Default: none.
-        scaledown_idle_time: How long a node above ``min_count`` idles before it goes. Default: 10 minutes.
+        scaledown_idle_time: How long a node above ``min_count`` idles before it goes, in whole minutes. Default: 10.
         logs: Whether the nodes' logs go to CloudWatch. Fixed for the cluster's life. Default: yes.
         log_retention_days: Default: 180.
         log_removal_policy: Whether the logs go when the cluster is deleted. Those of a failed creation stay,
@@ -121,11 +123,11 @@ class SlurmCluster(Construct):
         head_node: HeadNode | None = None,
         queues: Sequence[SlurmQueue] = (),
         login_pools: Sequence[LoginPool] = (),
-        mounts: Mapping[str, Mountable | efs.IFileSystem] | None = None,
+        mounts: Mapping[Any, Mountable | efs.IFileSystem] | None = None,
         custom_slurm_settings: SlurmSettings | Sequence[SlurmSettings] = (),
         scaledown_idle_time: Duration | None = None,
         logs: bool | None = None,
-        log_retention_days: float | None = None,
+        log_retention_days: float | aws_logs.RetentionDays | None = None,
         log_removal_policy: RemovalPolicy | None = None,
         dashboard: bool | None = None,
         detailed_monitoring: bool | None = None,
@@ -146,6 +148,7 @@ class SlurmCluster(Construct):
         super().__init__(scope, id)
         require_types(
             self.node.path,
+            required=("queues", "login_pools", "suppress_validators"),
             network=(network, NodeNetwork),
             config=(config, ClusterConfig),
             image=(image, ClusterImage),
@@ -158,6 +161,9 @@ class SlurmCluster(Construct):
             deletion_protection=(deletion_protection, bool),
             suppress_validators=(suppress_validators, Sequence),
             boot_stub=(boot_stub, bool),
+            iam_resource_prefix=(iam_resource_prefix, str),
+            provider_role=(provider_role, iam.IRole),
+            pcluster_layer=(pcluster_layer, lambda_.ILayerVersion),
         )
         self.cluster_name = defaults.generated_cluster_name(self) if cluster_name is None else cluster_name
         # Plain RETAIN would leave a failed creation running, with its provider gone.
@@ -167,11 +173,11 @@ class SlurmCluster(Construct):
         slurm = {
             "QueueUpdateStrategy": plain(queue_update_strategy),
             "ScaledownIdletime": render.whole_units(scaledown_idle_time, "minutes"),
-            "CustomSlurmSettings": render.slurm_settings(custom_slurm_settings),
+            "CustomSlurmSettings": render.slurm_settings(self.node.path, custom_slurm_settings),
         }
         monitoring = {
             "DetailedMonitoring": detailed_monitoring,
-            "Logs": {"CloudWatch": {"Enabled": logs, "RetentionInDays": as_number(log_retention_days)}},
+            "Logs": {"CloudWatch": {"Enabled": logs, "RetentionInDays": render.retention_days(log_retention_days)}},
             "Dashboards": {"CloudWatch": {"Enabled": dashboard}},
         }
         parts: dict[str, Any] = {
@@ -226,6 +232,7 @@ class SlurmCluster(Construct):
         self.add_overrides(overrides or {})
 
         adopted = self.cluster_name if adopt is True else adopt or None
+        claim_name(self, cluster_name, adopts=adopted == cluster_name)
         if adopted:
             self._provider.reach_adopted(str(adopted))
         self._provider.follow_config(
@@ -288,14 +295,14 @@ class SlurmCluster(Construct):
 
     def add_queue(self, queue: SlurmQueue) -> None:
         """Add a queue after the others."""
-        require_types(self.node.path, queue=(queue, SlurmQueue))
+        require_types(self.node.path, required=["queue"], queue=(queue, SlurmQueue))
         self._blueprint.queues.append(queue)
         self._access.add_role(queue.role)
         self._boot.add_role(queue.role)
 
     def add_login_pool(self, pool: LoginPool) -> None:
         """Add a pool of login nodes."""
-        require_types(self.node.path, pool=(pool, LoginPool))
+        require_types(self.node.path, required=["pool"], pool=(pool, LoginPool))
         self._blueprint.login_pools.append(pool)
         # A pool must stop to be given a policy, so the one for grants is there from the start.
         stub = self._provider.bucket.arn_for_objects(STUB_KEY)
@@ -305,7 +312,7 @@ class SlurmCluster(Construct):
         if pool.role:
             pool.role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(SESSION_MANAGER_POLICY))
 
-    def add_mount(self, mount_dir: str, file_system: Mountable | efs.IFileSystem) -> None:
+    def add_mount(self, mount_dir: str | PurePath, file_system: Mountable | efs.IFileSystem) -> None:
         """Mount a file system on every node. ``/home`` can be given only before the cluster's first deploy."""
         self._blueprint.add_mount(mount_dir, file_system)
 
@@ -334,7 +341,7 @@ class SlurmCluster(Construct):
 
     def add_slurm_settings(self, settings: SlurmSettings | Sequence[SlurmSettings]) -> None:
         """Add lines to slurm.conf. Lists such as ``PrologFlags`` are joined; other keys must not disagree."""
-        self._slurm_settings.lines += render.slurm_settings(settings)
+        self._slurm_settings.lines += render.slurm_settings(self.node.path, settings)
 
     def draft_config(self) -> dict[str, Any]:
         """A copy of the config so far, without scripts, grants and added Slurm settings. Add-ons read it at synth."""
@@ -355,7 +362,7 @@ class SlurmCluster(Construct):
     @cached_property
     def _document(self) -> dict[str, Any]:
         """The finished config. It is first asked for at synth, when aspects have given the tags and the boundary."""
-        tags = [{"Key": key, "Value": value} for key, value in sorted(self._tags.tag_values().items())]
+        tags = tag_section(self, self._tags, with_stack_tags=isinstance(self._blueprint, TypedBlueprint))
         from_aspects = {"Tags": tags, "Iam": {"PermissionsBoundary": self._provider.permissions_boundary}}
         document = self._blueprint.document(from_aspects)
         self._boot.attach_in(document)

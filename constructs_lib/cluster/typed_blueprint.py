@@ -60,7 +60,13 @@ class TypedBlueprint(Blueprint):
     def findings(self, document: Section, cluster_name: str) -> Iterator[Finding]:
         """Mistakes in the arguments, and in the finished document."""
         yield from self._head_node_findings()
-        yield from super().findings(document, cluster_name)
+        yield from (each for each in super().findings(document, cluster_name) if not self._is_echo(each))
+
+    def _is_echo(self, finding: Finding) -> bool:
+        """Whether it is about a key that is missing only for want of an argument, which is reported itself."""
+        if finding.rule != "missing-key":
+            return False
+        return (not self.network and "Networking" in finding.path) or (not self.os and finding.path[0] == "Image")
 
     def _head_node_findings(self) -> Iterator[Finding]:
         image = self.head_node.image

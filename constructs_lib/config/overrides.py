@@ -1,6 +1,7 @@
 """Merges raw pcluster keys into a document."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from constructs_lib.config import schema
@@ -19,26 +20,29 @@ def merge(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
     return _merge_mappings(document, overrides, schema.load(NEWEST_VERSION))
 
 
-def _copy(value: Any) -> Any:
+def copied(value: Any) -> Any:
+    """A deep copy made of plain dicts and lists, with each path as text."""
+    if isinstance(value, PurePath):
+        return value.as_posix()
     if isinstance(value, Mapping):
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: copied(item) for key, item in value.items()}
+    return [copied(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _merge(base: Any, override: Any, field: Schema) -> Any:
     if is_unknown(override):
-        return _copy(override)
+        return copied(override)
     if is_unknown(base):
         base = None
     if isinstance(override, Mapping):
         return _merge_mappings(base if isinstance(base, Mapping) else {}, override, field)
     if isinstance(override, list | tuple) and override and "x-update-key" in field:
         return _merge_lists(base if isinstance(base, list | tuple) else [], override, field)
-    return _copy(override)
+    return copied(override)
 
 
 def _merge_mappings(base: Mapping[str, Any], overrides: Mapping[str, Any], field: Schema) -> dict[str, Any]:
-    merged: dict[str, Any] = _copy(base)
+    merged: dict[str, Any] = copied(base)
     for key, value in overrides.items():
         if value is None:
             merged.pop(key, None)
@@ -51,7 +55,7 @@ def _merge_lists(base: Sequence[Any], overrides: Sequence[Any], field: Schema) -
     def identity(item: object) -> object:
         return item.get(field["x-update-key"]) if isinstance(item, Mapping) else None
 
-    merged: list[Any] = _copy(base)
+    merged: list[Any] = copied(base)
     # Each item is matched once, since a key may repeat: S3Access can name one bucket for two prefixes.
     unmatched = {index: identity(item) for index, item in enumerate(base) if identity(item) is not None}
     for item in overrides:

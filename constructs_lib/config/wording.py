@@ -23,6 +23,8 @@ def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 256:
         return "a huge number"
     text = repr(value) if isinstance(value, str) else str(value)
+    if not isinstance(value, str) and " at 0x" in text:
+        return f"an object of the type {type(value).__name__}"
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 

@@ -10,6 +10,7 @@ from constructs_lib import (
     ClusterNetwork,
     HeadNode,
     ImagePipeline,
+    LoginPool,
     LustreFileSystem,
     NodeScript,
     SlurmCluster,
@@ -67,6 +68,10 @@ def errors(tmp_path_factory):
         stop_fleet=True,
     )
     SlurmCluster(stack, "Third", network=built.network, cluster_name="Stack")
+    arm = ClusterImage.from_ami("ami-12345678", os="ubuntu2204", pcluster_version="3.16.1", architecture="arm64")
+    SlurmCluster(stack, "Fourth", image=arm, queues=[SlurmQueue(name="x86", instance_types=["c6i.xlarge"])])
+    queues = [SlurmQueue(name=kind, instance_types=[f"{kind}.xlarge"]) for kind in ("c7g", "c6i")]
+    SlurmCluster(stack, "Fifth", pcluster_version="3.16.1", queues=queues, login_pools=[LoginPool()])
     # One entry for each error, on one line.
     return [" ".join(f"[Stack{entry}".split()) for entry in synth_errors(stack).split("[Stack")[1:]]
 
@@ -99,11 +104,18 @@ def errors(tmp_path_factory):
         ("[Stack/Second/Boot]", "no.sh", "is not a file"),
         ("[Stack/Third]", "no os and no pcluster_version"),
         ("[Stack/Third]", "both named Stack"),
+        ("[Stack/Fourth]", "its image ami-12345678 is arm64", "c6i.xlarge"),
+        ("[Stack/Fifth]", "as is c7g.xlarge in queue 'c7g'", "c6i.xlarge"),
     ],
     ids=lambda words: words[1],
 )
 def test_one_synth_reports_it(errors, words):
     assert any(all(word in entry for word in words) for entry in errors), "\n".join(errors)
+
+
+def test_a_missing_network_or_os_is_not_reported_again_as_keys(errors):
+    rules = {entry.split()[2] for entry in errors if entry.startswith("[Stack/Fifth]")}
+    assert rules == {"cluster-network", "cluster-platform", "architecture"}
 
 
 @pytest.mark.parametrize(

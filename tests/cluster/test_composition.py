@@ -3,18 +3,45 @@
 import json
 
 import pytest
-from aws_cdk import App, NestedStack, PermissionsBoundary, RemovalPolicy, Stack
+from aws_cdk import App, Environment, NestedStack, PermissionsBoundary, RemovalPolicy, Stack, Stage, Tags
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 
-from constructs_lib import CapacityReservation, HeadNode, LoginPool, LustreFileSystem, SlurmCluster, SlurmQueue
+from constructs_lib import (
+    CapacityReservation,
+    ClusterConfig,
+    HeadNode,
+    LoginPool,
+    LustreFileSystem,
+    SlurmCluster,
+    SlurmQueue,
+)
 from tests.example import config_of, properties_of, queues_of, small_cluster
-from tests.synth import nag_findings, new_network, new_stack, only, resources, template_of
+from tests.synth import nag_findings, new_network, new_stack, only, resources, synth_errors, synth_warnings, template_of
 
 CPU = SlurmQueue(name="cpu", instance_types=["c6i.xlarge"])
+EAST, WEST = (Environment(account="111122223333", region=region) for region in ("us-east-1", "us-west-2"))
+
+
+@pytest.fixture
+def from_file(tmp_path):
+    """Makes a cluster with no network, which is quick."""
+    subnet = "subnet-0123456789abcdef0"
+    nodes = [{"Name": "nodes", "InstanceType": "c6i.xlarge", "MaxCount": 2.5}]
+    document = {
+        "Image": {"Os": "ubuntu2204"},
+        "HeadNode": {"InstanceType": "m6i.xlarge", "Networking": {"SubnetId": subnet}},
+        "Scheduling": {
+            "Scheduler": "slurm",
+            "SlurmQueues": [{"Name": "cpu", "Networking": {"SubnetIds": [subnet]}, "ComputeResources": nodes}],
+        },
+    }
+    (tmp_path / "cluster.json").write_text(json.dumps(document))
+    config = ClusterConfig.from_file(tmp_path / "cluster.json")
+    return lambda scope, id="Cluster", **more: SlurmCluster(scope, id, config=config, pcluster_version="3.16.1", **more)
 
 
 def named(template, kind, prefix):
@@ -59,6 +86,64 @@ def test_a_database_in_the_networks_stack_lets_the_cluster_in_with_no_cycle():
     _, rule = named(template_of(network), "AWS::EC2::SecurityGroupIngress", "Database")
     assert rule["FromPort"] == 3306
     assert "NodeSecurityGroup" in json.dumps(rule["SourceSecurityGroupId"])
+
+
+def test_a_group_in_a_later_stack_than_the_network_opens_either_way_with_no_cycle():
+    app = App()
+    network = new_network(Stack(app, "Base"))
+    stack = Stack(app, "Hpc")
+    cluster = SlurmCluster(stack, "Cluster", network=network, os="ubuntu2204", pcluster_version="3.16.1", queues=[CPU])
+    group = ec2.SecurityGroup(stack, "Service", vpc=network.vpc, allow_all_outbound=False)
+    group.connections.allow_from(cluster, ec2.Port.tcp(5432))
+    group.connections.allow_to(cluster, ec2.Port.tcp(22))
+    rules = [rule["Properties"] for rule in resources(template_of(stack), "AWS::EC2::SecurityGroupIngress").values()]
+    opened = {rule["FromPort"]: "NodeSecurityGroup" in json.dumps(rule["GroupId"]) for rule in rules}
+    assert opened == {5432: False, 22: True}
+
+
+def test_two_clusters_cannot_have_one_name_in_one_account_and_region(from_file):
+    app = App()
+    for id, env in (("A", EAST), ("B", EAST), ("Elsewhere", WEST)):
+        from_file(Stack(app, id, env=env), cluster_name="one")
+    from_file(Stack(Stage(app, "Stage"), "A", env=EAST), cluster_name="one")
+    stack = Stack(app, "Anywhere")
+    from_file(stack, cluster_name="two")
+    from_file(NestedStack(stack, "Nested"), cluster_name="two", adopt=True)
+    errors = synth_errors(app)
+    assert errors.count("cluster-name") == 2
+    assert "A/Cluster and B/Cluster are both named one" in errors
+    assert "Anywhere/Cluster and Anywhere/Nested/Cluster are both named two" in errors
+
+
+@pytest.mark.parametrize(
+    ("env", "adopt", "words"), [(None, False, "cannot be deployed to the same"), (EAST, True, "adoption is refused")]
+)
+def test_a_namesake_only_warns_where_it_may_be_elsewhere_or_is_being_moved(from_file, env, adopt, words):
+    app = App()
+    from_file(Stack(app, "Old", env=env), cluster_name="one", removal_policy=RemovalPolicy.RETAIN)
+    new = from_file(Stack(app, "New", env=env), cluster_name="one", adopt=adopt)
+    assert any("Old/Cluster and New/Cluster" in each and words in each for each in synth_warnings(new))
+
+
+def test_a_fraction_in_a_file_is_deployed_as_pcluster_would_read_it(from_file):
+    assert queues_of(from_file(new_stack()))["cpu"]["ComputeResources"][0]["MaxCount"] == 2
+
+
+@pytest.mark.parametrize("is_explicit", [True, False])
+def test_stack_tags_reach_a_typed_cluster_below_its_own_and_no_cluster_from_a_file(from_file, is_explicit):
+    app = App(context={"@aws-cdk/core:explicitStackTags": is_explicit})
+    stack = Stack(app, "Stack", tags=dict.fromkeys(("top", "nested", "own", "removed", "other"), "top"))
+    nested = NestedStack(stack, "Nested")
+    typed, untyped = small_cluster(new_network(nested)), from_file(stack)
+    nested.add_stack_tag("nested", "nested")
+    Tags.of(typed).add("own", "own")
+    Tags.of(typed).remove("removed")
+    Tags.of(stack).add("excluded", "x", exclude_resource_types=["Custom::ParallelCluster"])
+    Tags.of(app).add("stacks-only", "x", include_resource_types=["aws:cdk:stack"])
+    Tags.of(stack).add("other", "x", include_resource_types=["AWS::S3::Bucket"])
+    tags = {tag["Key"]: tag["Value"] for tag in config_of(typed)["Tags"]}
+    assert tags == {"top": "top", "nested": "nested", "own": "own", "other": "top"}
+    assert "Tags" not in config_of(untyped)
 
 
 @pytest.mark.parametrize("default_strength", ["strong", "weak"])

@@ -1,6 +1,6 @@
 """Instance types, and what each node asks of its type."""
 
-from constructs_lib.config.instances import instance_type_findings
+from constructs_lib.config.instances import InstanceInfo, instance_type_findings
 from constructs_lib.config.rules.cluster import Cluster, ComputeResource
 from constructs_lib.config.rules.registry import Problems, rule
 from constructs_lib.config.rules.setting import repeats
@@ -64,12 +64,21 @@ def _architecture(cluster: Cluster) -> Problems:
             if not machine.info:
                 continue
             found = f"{machine.name} in {nodes.label} is {machine.info.architecture}"
-            if head and machine.info.architecture != head.architecture:
-                message = f"{found}, but the head node's {head.name} is {head.architecture}."
-                yield machine.setting, f"{message} A cluster has one architecture, so change one of the two."
-            elif image and image.architecture in {"x86_64", "arm64"} - {machine.info.architecture}:
+            if image and image.architecture in {"x86_64", "arm64"} - {machine.info.architecture}:
                 message = f"{found}, but its image {image.label} is {image.architecture}."
                 yield machine.setting, f"{message} Change the instance type or the image."
+            elif head and machine.info.architecture != head.architecture:
+                message = f"{found}, but the head node's {head.name} is {head.architecture}{_like(cluster, head)}."
+                yield machine.setting, f"{message} A cluster has one architecture, so change one or the other."
+
+
+def _like(cluster: Cluster, head: InstanceInfo) -> str:
+    """Words for a queue's type that agrees with the head node. A default head node follows such a type."""
+    for queue in cluster.queues:
+        for machine in queue.machines:
+            if machine.info and machine.info.architecture == head.architecture:
+                return f", as is {machine.name} in {queue.label}"
+    return ""
 
 
 @rule("instance-os", "error", "An instance family that the OS does not support.", "InstanceTypeOSCompatibleValidator")
