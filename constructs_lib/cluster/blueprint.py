@@ -50,6 +50,7 @@ class Blueprint(ABC):
         #: What must exist before a node boots.
         self.ready = DependencyGroup()
         if self.network:
+            self.network.check_region(self.cluster)
             self.ready.add(self.network.ready)
             self.network.keep_all(self.removal_policy)
             cluster_in_network.derive_endpoints(self.cluster, self.network, self.document)

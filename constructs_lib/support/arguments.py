@@ -28,7 +28,7 @@ _FIXES = {
 }
 # How CDK writes the one item of a list whose length only the deploy knows.
 _LIST_TOKEN = "#{Token["
-_DATA = str | int | float | Sequence | Mapping
+_DATA = (str, int, float, Sequence, Mapping)
 
 
 def require_types(owner: str, *, required: Collection[str] = (), **arguments: tuple[object, Any]) -> None:

@@ -71,11 +71,11 @@ PAGE = """\
 anything less is a warning. A rule says nothing about a value that only the deploy will know. Rules about a
 reservation, a subnet or an image need what a construct knows about it, so `check` cannot apply them to a bare id.
 
-Constructs also check their own arguments, such as an image's parent or a user's key. Those ids are not listed here: each
-finding starts with its own.
+Constructs also check their own arguments, such as an image's parent or a user's key. Those ids are not listed here:
+each finding starts with its own.
 
-To silence either kind, call `silence_rule(scope, "rule-id", reason="...")` on the construct that the finding names or on
-one above it. `check` has the option `--silence rule-id`.
+To silence either kind, call `silence_rule(scope, "rule-id", reason="...")` on the construct that the finding names or
+on one above it. `check` has the option `--silence rule-id`.
 
 ## The rules
 

@@ -12,6 +12,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 
 from constructs_lib import (
+    AccountingDatabase,
     CapacityReservation,
     CapacityReservationGroup,
     ClusterNetwork,
@@ -150,10 +151,13 @@ def test_what_uses_a_network_must_be_in_its_region():
     LustreFileSystem(west, "Data", network=network, storage_capacity_gib=1200)
     ImagePipeline(west, "Images", network=network, **PLATFORM)
     CapacityReservation(west, "Gpus", network=network, **GPUS)
+    queues = [SlurmQueue(name="cpu", instance_types=["c6i.large"])]
+    SlurmCluster(west, "Cluster", network=network, queues=queues, **PLATFORM)
+    AccountingDatabase(west, "Database", network=network)
     anywhere = new_network(in_region(app, None))
     CapacityReservation(west, "ByZone", network=anywhere, **GPUS)
     CapacityReservation(east, "Beside", network=anywhere, **GPUS)
     CapacityReservation(anywhere.node.scope, "Unknown", network=network, **GPUS)
     said = wrong_regions(app)
-    assert set(said) == {"Data", "Images", "Gpus", "ByZone"}
+    assert set(said) == {"Data", "Images", "Gpus", "Cluster", "Database", "ByZone"}
     assert said["Gpus"].startswith("Its stack is in us-west-2, and the network us-east-1/Network is in us-east-1.")

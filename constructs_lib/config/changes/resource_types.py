@@ -38,8 +38,9 @@ ALSO_REPLACING = {
         "WindowsConfiguration/PreferredSubnetId",
     ),
 }
-#: FSx can upgrade Lustre in place, yet CloudFormation has documented this as a replacement.
-_MAY_ALSO_REPLACE = {FSX: ("FileSystemTypeVersion",)}
+#: FSx can upgrade Lustre in place, yet CloudFormation has documented this as a replacement. It says the same of a
+#: reservation's tags, which its schema updates in place.
+_MAY_ALSO_REPLACE = {FSX: ("FileSystemTypeVersion",), RESERVATION: ("TagSpecifications",)}
 #: The schemas call these conditional, but they restart a database at most.
 _ONLY_INTERRUPTING = {
     "AutoMinorVersionUpgrade",

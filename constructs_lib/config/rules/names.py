@@ -21,7 +21,7 @@ def _named_lists(cluster: Cluster) -> list[tuple[str, str, list[Setting]]]:
     ]
 
 
-@rule("cluster-name", "error", "A cluster name of the wrong form or length.", "ClusterNameValidator")
+@rule("cluster-name", "error", "A cluster name of the wrong form or length, or used twice.", "ClusterNameValidator")
 def _cluster_name(cluster: Cluster) -> Problems:
     name = known(cluster.facts.cluster_name)
     if name is None:

@@ -45,6 +45,7 @@ def lustre(**settings):
         (GPUS, edited(GPUS, InstanceCount={"Ref": "Count"}), "destroy", "Cannot be judged"),
         (GPUS, edited(GPUS, EndDate="2030-01-01T00:00:00Z"), "destroy", "released at this time"),
         (GPUS, edited(GPUS, InstanceType="p5e.48xlarge"), "destroy", "is released"),
+        (GPUS, edited(GPUS, TagSpecifications=[{"Tags": []}]), "destroy", "Cannot be judged"),
         (GPUS, None, "destroy", "is released"),
         (GPUS | KEPT, None, "destroy", "is kept"),
         (resource("EC2::NatGateway"), None, "live", "Cannot be judged"),
