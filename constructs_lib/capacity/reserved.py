@@ -54,7 +54,7 @@ class CapacityTarget(Construct):
         report_at_synth(self, self._usage_findings)
 
     def facts_for(self, cluster: Construct) -> ReservationFacts:
-        """What the rules over one cluster may rely on."""
+        """Internal. What the rules over one cluster may rely on."""
         users = nodes_by_cluster(self, self.target)
         return ReservationFacts(
             label=self.node.path,
@@ -69,7 +69,7 @@ class CapacityTarget(Construct):
         return {}
 
     def join_group(self) -> None:
-        """Take note that a group answers for its use."""
+        """Internal. Take note that a group answers for its use."""
         self._is_grouped = True
 
     def _usage_findings(self) -> Iterator[Finding]:

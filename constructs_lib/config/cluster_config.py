@@ -50,7 +50,7 @@ class ClusterConfig:
             return cls(str(path), load(stream.read(MOST_BYTES + 1), variables or {}))
 
     def line(self, finding: Finding) -> int | None:
-        """The finding's line, or its section's if the key is missing. ``None`` for a list item that the file lacks."""
+        """Internal. The finding's line, or its section's for a missing key. ``None`` for an item not in the file."""
         path = finding.path
         while finding.line is None and path not in self._lines:
             if not path or isinstance(path[-1], int):
@@ -59,7 +59,7 @@ class ClusterConfig:
         return finding.line or self._lines[path]
 
     def locate(self, finding: Finding) -> str | None:
-        """``file:line``, or ``None`` if the finding is about something that was added on top of the file."""
+        """Internal. ``file:line``, or ``None`` if the finding is about something that was added on top of the file."""
         line = self.line(finding)
         return f"{self.file}:{line}" if line else None
 

@@ -117,7 +117,7 @@ class ImageComponent:
         return cls(kind="existing", label=label, parameters=_pairs(parameters), problems=tuple(problems))
 
     def findings(self) -> Iterator[Finding]:
-        """What is wrong with the values given."""
+        """Internal. What is wrong with the values given."""
         return (error("image-component", problem) for problem in self.problems)
 
 

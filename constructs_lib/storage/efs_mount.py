@@ -53,7 +53,7 @@ class EfsMount:
         return self.encryption_in_transit if self.iam_authorization is None else self.iam_authorization
 
     def shared_storage_settings(self) -> dict[str, Any]:
-        """Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
+        """Internal. Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
         settings = {
             "FileSystemId": self.file_system.file_system_id,
             "EncryptionInTransit": self.encryption_in_transit,
@@ -63,13 +63,13 @@ class EfsMount:
         return {"StorageType": "Efs", "EfsSettings": settings}
 
     def storage_facts(self) -> Mapping[str, FileSystemFacts]:
-        """Nothing: it is in every zone that has a mount target."""
+        """Internal. Nothing: it is in every zone that has a mount target."""
         return {}
 
     def prepare_mount(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
-        """Open its port to the nodes and grant them its use. The cluster waits for that, and for the mount targets."""
+        """Internal. Open its port to the nodes and grant them its use. The cluster waits for the targets too."""
         refer_strongly(
             self.file_system.file_system_id, self.access_point.access_point_id if self.access_point else None
         )

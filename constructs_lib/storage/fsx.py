@@ -56,18 +56,18 @@ class FsxMount(Construct):
         return ec2.Connections(security_groups=list(self._groups), default_port=port)
 
     def shared_storage_settings(self) -> dict[str, Any]:
-        """Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
+        """Internal. Its entry in pcluster's ``SharedStorage``, but for ``Name`` and ``MountDir``."""
         key, _ = _IDS[self._storage_type]
         return {"StorageType": self._storage_type, f"{self._storage_type}Settings": {key: self._mounted_id}}
 
     def storage_facts(self) -> Mapping[str, FileSystemFacts]:
-        """What the rules may rely on, by the id in its settings."""
+        """Internal. What the rules may rely on, by the id in its settings."""
         return {self._mounted_id: FileSystemFacts(label=self.node.path, zone=self.availability_zone)}
 
     def prepare_mount(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
-        """Make it reachable from the nodes for as long as the cluster lasts, and give what the cluster waits for."""
+        """Internal. Make it reachable from the nodes while the cluster lasts, and give what the cluster waits for."""
         if self._ports.efa:
             EfaClients.of(cluster, network).add(self, self.availability_zone, self._efa_client_package)
         return self._open_ports(cluster, network, removal_policy)

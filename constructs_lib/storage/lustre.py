@@ -125,7 +125,7 @@ class LustreFileSystem(FsxFileSystem):
     def prepare_mount(
         self, cluster: Construct, network: NodeNetwork, removal_policy: RemovalPolicy
     ) -> Sequence[IDependable]:
-        """Let the nodes in, and squash root once the cluster has mounted the file system."""
+        """Internal. Let the nodes in, and squash root once the cluster has mounted the file system."""
         self._is_mounted = True
         id = f"RootSquash{self.node.addr[-8:]}"
         if self._root_squash and not cluster.node.try_find_child(id):

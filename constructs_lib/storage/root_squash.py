@@ -44,11 +44,11 @@ class RootSquash:
 
     @property
     def nids(self) -> list[str]:
-        """The trusted clients, as a list."""
+        """Internal. The trusted clients, as a list."""
         return list(map(str, self.trusted_nids))
 
     def findings(self) -> Iterator[Finding]:
-        """What FSx would refuse."""
+        """Internal. What FSx would refuse."""
         for name in ("uid", "gid"):
             yield from range_findings("lustre-root-squash", name, getattr(self, name), 0, 4_294_967_294)
         if (self.uid == 0) != (self.gid == 0):

@@ -21,6 +21,7 @@ from constructs_lib.handlers.cluster import layout
 from stacks.playground import Playground
 from stacks.training import Training
 from tests.example import example
+from tests.generators.api_reference import our_bases, public_members
 from tests.synth import template_of
 
 RECORDED = Path(__file__).with_name("recorded.json")
@@ -59,15 +60,14 @@ def api_facts():
         if inspect.isclass(thing) and issubclass(thing, Enum):
             yield from ((f"{name}.{member.name}", member.value) for member in thing)
         elif inspect.isclass(thing):
-            ours = [base for base in thing.__mro__ if base.__module__.startswith("constructs_lib")]
             yield name, "class"
-            for member in {key for base in ours for key in vars(base) if key == "__init__" or key[0] != "_"}:
+            for member in ("__init__", *public_members(thing)):
                 value = getattr(thing, member, None)
                 if inspect.isroutine(value):
                     yield from signature_facts(f"{name}.{member}", value)
                 else:
                     yield f"{name}.{member}", "attribute"
-            for base in ours:
+            for base in our_bases(thing):
                 documented = inspect.cleandoc(base.__doc__ or "").partition("Attributes:")[2]
                 yield from ((f"{name}.{key}", "attribute") for key in re.findall(r"^ {4}(\w+): ", documented, re.M))
         else:

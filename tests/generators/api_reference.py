@@ -11,7 +11,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "api.md"
 HEADING = """\
 # API reference
 
-Generated from the docstrings by `make snapshots`. Every name is imported from `constructs_lib`.
+Generated from the docstrings by `make snapshots`. Every name is imported from `constructs_lib`. This is the whole
+public API: a member whose docstring starts with "Internal" is how the constructs talk to each other, and may change.
 """
 SECTION = re.compile(r"^(Args|Attributes|Raises|Returns):$", re.MULTILINE)
 COLUMN = {"Args": "Argument", "Attributes": "Attribute", "Raises": "Raises", "Returns": "Returns"}
@@ -46,9 +47,18 @@ def call_of(name, function):
     return f"`{name}({', '.join(shown)})`"
 
 
+def our_bases(cls):
+    return [base for base in cls.__mro__ if base.__module__.startswith("constructs_lib")]
+
+
+def public_members(cls):
+    """The names that users may rely on, in the order of their definitions."""
+    keys = dict.fromkeys(key for base in our_bases(cls) for key in vars(base) if not key.startswith("_"))
+    return [key for key in keys if not (inspect.getdoc(getattr(cls, key, None)) or "").startswith("Internal. ")]
+
+
 def members_of(name, cls):
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("constructs_lib")]
-    for key in dict.fromkeys(key for base in ours for key in vars(base) if not key.startswith("_")):
+    for key in public_members(cls):
         member = getattr(cls, key, None)
         if isinstance(member, property):
             yield f"**`{key}`**: {text_of(member)}"
@@ -63,11 +73,7 @@ def entry_of(name):
         return [f"## {name}", call_of(name, thing), text_of(thing)]
     if issubclass(thing, Enum):
         return [f"## {name}", text_of(thing), ", ".join(f'`{member.name}` (`"{member.value}"`)' for member in thing)]
-    hidden_bases = [
-        base
-        for base in thing.__mro__[1:]
-        if base.__module__.startswith("constructs_lib") and base.__name__ not in constructs_lib.__all__
-    ]
+    hidden_bases = [base for base in our_bases(thing) if base.__name__ not in constructs_lib.__all__]
     inherited = [text[text.index("| Attribute |") :] for text in map(text_of, hidden_bases) if "| Attribute |" in text]
     return [f"## {name}", call_of(name, thing.__init__), text_of(thing), *inherited, *members_of(name, thing)]
 

@@ -74,7 +74,7 @@ class MysqlServer(Construct):
         return f"{self.host}:{Token.as_string(self.port) if is_unknown(self.port) else int(self.port)}"
 
     def admit(self, cluster: SlurmCluster) -> Sequence[IDependable]:
-        """Open its port to the nodes for as long as the cluster lasts, and give what the cluster waits for."""
+        """Internal. Open its port to the nodes while the cluster lasts, and give what the cluster waits for."""
         if not (self._groups and cluster.connections.security_groups and cluster.network):
             return []
         rules = self._rules_for(cluster, cluster.network)
@@ -130,6 +130,7 @@ class AccountingDatabase(MysqlServer):
             kms_key=(kms_key, kms.IKey),
             deletion_protection=(deletion_protection, bool),
         )
+        network.check_region(self)
         removal_policy = checked_removal_policy(self, removal_policy)
         version = _VERSION_FORM.fullmatch(str(engine_version))
         report(self, _zone_findings(network))
@@ -232,7 +233,7 @@ class AccountingDatabase(MysqlServer):
         return server
 
     def admit(self, cluster: SlurmCluster) -> Sequence[IDependable]:
-        """Open its port to the nodes for as long as the cluster lasts, and give what the cluster waits for."""
+        """Internal. Open its port to the nodes while the cluster lasts, and give what the cluster waits for."""
         # The address exists before the instance that answers at it.
         return [*super().admit(cluster), self.instance]
 

@@ -622,7 +622,7 @@ Resources:
               Script: {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/stub.sh]]}
               Args:
               - {'Fn::Join': ['', ['s3://', {Ref: ClusterProviderBucketD06E6917}, /boot/head-node.list]]}
-              - bc9dab639f4e43c3
+              - 9d20e565ce181ad4
           Iam:
             AdditionalIamPolicies:
             - Policy: {'Fn::Join': ['', ['arn:', {Ref: 'AWS::Partition'}, ':iam::aws:policy/AmazonSSMManagedInstanceCore']]}
