@@ -7,10 +7,13 @@ from aws_cdk import Aws
 
 Statement = dict[str, Any]
 
+# Each reading of it is a call to Node.
+_PARTITION = Aws.PARTITION
+
 
 def arn(service: str, resource: str, *, region: str = Aws.REGION, account: str = Aws.ACCOUNT_ID) -> str:
     """An ARN in the stack's partition. Default: in its region and account too."""
-    return f"arn:{Aws.PARTITION}:{service}:{region}:{account}:{resource}"
+    return f"arn:{_PARTITION}:{service}:{region}:{account}:{resource}"
 
 
 def aws_managed_policy_arn(name: str) -> str:

@@ -73,7 +73,7 @@ def main():
     from tests.example import example_source
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     rounds = parser.parse_args().rounds
     # As an installation does.
     compileall.compile_dir(ROOT / "constructs_lib", quiet=1)
