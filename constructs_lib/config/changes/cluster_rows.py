@@ -57,7 +57,10 @@ def added_cluster(new: Cluster, namesake: Cluster | None) -> Iterator[Change]:
         )
         yield Change(new.path(), Impact.RECREATE, reason, namesake.path(), new.path(), refused=True)
     elif new.properties.get("Adopt"):
-        why = "it adopts a cluster whose config is not in the input. Review that config against this template."
+        why = (
+            "it adopts a running cluster, which no other stack may still hold. Review that cluster's config against "
+            "this template."
+        )
         yield unjudged(new.path(), why, None, new.name)
     else:
         yield Change(new.path(), Impact.LIVE, "A new cluster is created.", None, new.name)

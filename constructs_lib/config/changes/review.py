@@ -102,10 +102,12 @@ class _Assemblies:
     def _holder_of_name(self, added: Resource) -> Cluster | None:
         """The removed cluster that still has the added one's name when that is created."""
         name = self._clusters[added].name
+        # An adoption from a stack that has left the app follows that stack's destroy.
+        adopts = same(self._clusters[added].properties.get("Adopt"), name)
         for old in self._comparison.removed:
             # One that leaves another stack of the app may be gone by then.
             stack = self._comparison.stacks.get(old.stack)
-            is_left_running = stack is None and old.stack.environment == added.stack.environment
+            is_left_running = stack is None and old.stack.environment == added.stack.environment and not adopts
             is_namesake = old in self._clusters and same(self._clusters[old].name, name)
             if is_namesake and (stack is added.stack or is_left_running):
                 return self._clusters[old]

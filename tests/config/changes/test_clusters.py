@@ -17,7 +17,7 @@ from constructs_lib.config.changes.review import review
 from constructs_lib.config.versions import KNOWN_VERSIONS
 from constructs_lib.handlers.cluster import request
 from constructs_lib.handlers.cluster.documents import iam_path
-from tests.config.changes.templates import assembly, cluster, reviewed, row, stack
+from tests.config.changes.templates import KEPT, assembly, cluster, reviewed, row, stack
 from tests.config.documents import REMOVED, WITH_BATCH, changed
 from tests.config.mutants import mutants
 
@@ -87,6 +87,16 @@ def test_a_rename_with_a_prefix_is_refused_when_the_handler_would(prefix):
     old, new = cluster(HOME), cluster(HOME | {"Iam": {"ResourcePrefix": prefix}}, **NEW_NAME)
     paths = {iam_path(side["Properties"]["ClusterConfiguration"]) for side in (old, new)}
     assert of_clusters(old, new).changes[0].refused == (len(paths) == 2) == prefix.startswith("/team")
+
+
+@pytest.mark.parametrize(
+    ("new_stack", "adopt", "impact", "refused"),
+    [("New", {"Adopt": "c"}, "live", False), ("New", {}, "recreate", True), ("Old", {"Adopt": "c"}, "recreate", True)],
+)
+def test_a_kept_cluster_moves_only_by_adoption_into_another_stack(new_stack, adopt, impact, refused):
+    old = assembly(Old=stack(Kept=cluster() | KEPT))
+    result = review(old, assembly(**{new_stack: stack(Taken=cluster(**adopt))}))
+    assert (result.impact.word, any(change.refused for change in result.changes)) == (impact, refused)
 
 
 @pytest.mark.parametrize(("version", "impact"), [("3.14.2", Impact.RECREATE), ("3.15.1", Impact.LIVE)])
