@@ -21,8 +21,9 @@ _BY_PREFIX = {re.sub("-|orth|outh|ast|est|entral", "", region): region for regio
 
 
 def stack_region(construct: Construct) -> str | None:
-    """The region of a construct's stack, if it names one."""
-    region = Stack.of(construct).region
+    """The region of a construct's stack, if it names one. An import, which declares nothing, may be in no stack."""
+    stack = next((scope for scope in reversed(construct.node.scopes) if isinstance(scope, Stack)), None)
+    region = stack.region if stack else None
     return None if is_unknown(region) else region
 
 

@@ -161,3 +161,12 @@ def test_what_uses_a_network_must_be_in_its_region():
     said = wrong_regions(app)
     assert set(said) == {"Data", "Images", "Gpus", "Cluster", "Database", "ByZone"}
     assert said["Gpus"].startswith("Its stack is in us-west-2, and the network us-east-1/Network is in us-east-1.")
+
+
+def test_an_import_may_be_in_no_stack():
+    app = App()
+    east = {"availability_zone": "use1-az4"}
+    archive = LustreFileSystem.from_file_system_id(app, "Archive", file_system_id="fs-0123456789abcdef0", **east)
+    stack, queues = in_region(app, "us-east-1"), [SlurmQueue(name="cpu", instance_types=["c6i.large"])]
+    SlurmCluster(stack, "Cluster", network=new_network(stack), queues=queues, mounts={"/old": archive}, **PLATFORM)
+    assert "fs-0123456789abcdef0" in json.dumps(app.synth().get_stack_by_name(stack.stack_name).template)
