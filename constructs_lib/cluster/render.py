@@ -1,6 +1,7 @@
 """Renders typed values as sections of the pcluster config. It raises on no bad value: the rules judge the result."""
 
 import hashlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -98,9 +99,11 @@ def whole_units(duration: Any, unit: Literal["seconds", "minutes"]) -> Any:
     if not isinstance(duration, Duration):
         return duration if isinstance(duration, str | int | float | None) else shown(duration)
     try:
-        return getattr(duration, f"to_{unit}")(integral=False)
+        amount = getattr(duration, f"to_{unit}")(integral=False)
     except RuntimeError:
         return f"a token that is not in {unit}"
+    # CDK makes 66.00000000000001 minutes of 1.1 hours.
+    return amount if is_unknown(amount) or not math.isclose(amount, round(amount)) else round(amount)
 
 
 def cluster_architecture(image: ClusterImage | None, queues: Sequence[SlurmQueue]) -> str:

@@ -168,3 +168,8 @@ def test_a_reserved_type_that_cannot_be_looked_up_asks_for_a_word_on_efa():
     ]
     warnings = [each for each in synth_warnings(small_cluster(network, queues=queues)) if "efa-unknown" in each]
     assert sorted(each.split("The queue ")[1].split()[0] for each in warnings) == ["new", "token"]
+
+
+def test_a_duration_that_is_whole_but_for_rounding_is_taken():
+    settings = config_of(small_cluster(scaledown_idle_time=Duration.hours(1.1)))["Scheduling"]["SlurmSettings"]
+    assert settings["ScaledownIdletime"] == 66
