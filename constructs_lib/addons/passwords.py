@@ -8,6 +8,7 @@ from constructs import Construct
 from ..cluster.sections import texts_at
 from ..cluster.slurm_cluster import SlurmCluster
 from ..config.findings import warning
+from ..support.policies import key_resource
 from ..support.reporting import report
 
 
@@ -21,7 +22,9 @@ def grant_password(addon: Construct, cluster: SlurmCluster, password: secretsman
         }
         cluster.grant_principal.add_to_principal_policy(
             iam.PolicyStatement(
-                actions=["kms:Decrypt"], resources=[key.key_arn], conditions={"StringEquals": only_for_the_secret}
+                actions=["kms:Decrypt"],
+                resources=[key_resource(key)],
+                conditions={"StringEquals": only_for_the_secret},
             )
         )
     for own in texts_at(cluster.draft_config(), "HeadNode.Iam.InstanceRole", "HeadNode.Iam.InstanceProfile"):

@@ -18,7 +18,7 @@ from ..network.references import refer_strongly
 from ..support.arguments import require_types
 from ..support.choices import OperatingSystem, PclusterVersion
 from ..support.lazy import lazy
-from ..support.policies import arn
+from ..support.policies import arn, key_resource
 from ..support.reporting import report_at_synth
 from .builder_resources import BuilderResources
 from .cluster_image import ClusterImage, NvidiaDriver
@@ -175,7 +175,7 @@ class ImagePipeline(Construct):
 
         moving_parent = settings.parent.parameter_name(settings.os, settings.architecture)
         workflows, tests_hash = self._workflows()
-        topic_key_arn = topic.master_key.key_arn if topic and topic.master_key else None
+        topic_key_arn = key_resource(topic.master_key) if topic and topic.master_key else None
         how_to_build = {
             "InfrastructureConfigurationArn": self._infrastructure(network, topic).ref,
             "ExecutionRole": execution_role(self, moving_parent, topic_key_arn).attr_arn,

@@ -1,9 +1,12 @@
 """IAM policies written as plain data, which is easier to read and much quicker to synthesize than L2 statements."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aws_cdk import Aws
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_kms as kms
 
 Statement = dict[str, Any]
 
@@ -40,3 +43,12 @@ def policy_document(statements: Iterable[Statement]) -> dict[str, Any]:
 def resources_of(statements: Iterable[Statement]) -> list[str]:
     """Every resource that the statements name."""
     return [resource for statement in statements for resource in statement["Resource"]]
+
+
+def key_resource(key: "kms.IKey") -> str:
+    """The ARN by which a policy names a key. An alias's own grants nothing, so it is that of the alias's target."""
+    try:
+        return str(getattr(key, "alias_target_key", key).key_arn)
+    except RuntimeError:
+        # An imported alias does not know its target.
+        return key.key_arn
