@@ -5,6 +5,7 @@ so can fail a rollback. Here a crashed step is run again, and an event delivered
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, cast
 
 from aws_cdk import CfnResource, Duration, RemovalPolicy, Stack
@@ -93,7 +94,8 @@ class ClusterProvider(Construct):
         self.ready.append(self._policy("AdoptionPolicy", permissions.adoption_statements(cluster_name)))
 
     def follow_config(self, statements: Callable[[], list[Statement]]) -> None:
-        """Give the role what the config needs. ``statements`` is called when the app is complete."""
+        """Give the role what the config needs. ``statements`` is called once, when the app is complete."""
+        statements = cache(statements)
         # The L2 refuses to be empty, and knows how to attach itself to any kind of role. Its content is replaced.
         policy = self._policy("ConfigPolicy", [allow("s3: ListBucket", [self.bucket.bucket_arn])])
 
